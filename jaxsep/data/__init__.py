@@ -1,0 +1,1 @@
+"""From folders of audio to training batches. Nothing here imports JAX."""

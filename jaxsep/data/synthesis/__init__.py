@@ -1,0 +1,1 @@
+"""Rendering bleed-free ensembles: notes, a performance of them, an instrument's sound, and a room."""

@@ -1,0 +1,1 @@
+"""Scoring separations, and explaining the scores."""

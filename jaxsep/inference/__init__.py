@@ -1,0 +1,1 @@
+"""Separating recordings of any length and format."""

@@ -1,0 +1,1 @@
+"""Flax Linen layers. Features are always the last axis."""

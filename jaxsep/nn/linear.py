@@ -1,0 +1,23 @@
+"""The dense layer."""
+
+import flax.linen as nn
+from jaxtyping import Array, Float
+
+from jaxsep.nn.plan import Plan
+
+# PyTorch's default, uniform within 1 / sqrt(fan in), for which the papers' learning rates were chosen.
+fan_in_uniform = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
+
+class Dense(nn.Module):
+    """x W + b, in the plan's precision with a float32 result."""
+
+    features: int
+    plan: Plan
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "... input"]) -> Float[Array, "... output"]:
+        kernel = self.param("kernel", fan_in_uniform, (x.shape[-1], self.features))
+        y = self.plan.einsum("...i,io->...o", x, kernel)
+        return y + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else y

@@ -1,0 +1,50 @@
+"""Bounding memory: independent rows go through a layer a tile at a time, and only its input is kept."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import flax.linen as nn
+import jax
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxsep.nn.plan import Plan
+from jaxsep.signal.framing import fit_length
+
+ModuleType = TypeVar("ModuleType", bound=type[nn.Module])
+
+
+def map_tiles(fn: Callable[..., Array], *rows: Float[Array, "row ..."], tile: int, remat: bool) -> Array:
+    """`fn(*rows)`, computed on equal tiles of about `tile` rows."""
+    count = rows[0].shape[0]
+    tiles = max(1, round(count / tile))
+    if remat:
+        fn = jax.checkpoint(fn, prevent_cse=tiles == 1)
+    if tiles == 1:
+        return fn(*rows)
+    size = -(-count // tiles)
+    tiled = [fit_length(x, tiles * size, 0).reshape(tiles, size, *x.shape[1:]) for x in rows]
+    return lax.collapse(lax.map(lambda xs: fn(*xs), tiled), 0, 2)[:count]
+
+
+def apply_tiled(layer: nn.Module, *rows: Float[Array, "row ..."], tile: int, remat: bool) -> Array:
+    """`layer(*rows)` for a layer that treats each row on its own, as all do but a batch norm in training."""
+    writes_statistics = layer.is_mutable_collection("batch_stats") and layer.variables.get("batch_stats")
+    if layer.is_initializing() or writes_statistics:
+        return layer(*rows)
+    pure, variables = layer.unbind()
+    apply: Callable[..., Any] = pure.apply
+    return map_tiles(partial(apply, variables), *rows, tile=tile, remat=remat)
+
+
+def rematerialised(layer: ModuleType, plan: Plan) -> ModuleType:
+    """The layer, recomputed in the backward pass if the plan says so."""
+    return nn.remat(layer) if plan.remat else layer
+
+
+def repeated(layer: ModuleType, times: int) -> ModuleType:
+    """A stack of `layer(carry, setting) -> (carry, None)` that is compiled once, whatever its depth."""
+    return nn.scan(
+        layer, variable_axes={"params": 0, "batch_stats": 0}, split_rngs={"params": True}, length=times
+    )

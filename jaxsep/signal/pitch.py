@@ -1,0 +1,30 @@
+"""A quick estimate of how high a single line lies."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsep.signal.framing import fit_length, frame
+from jaxsep.signal.stft import hann
+
+_LOWEST, _HIGHEST = 35.0, 2500.0
+
+
+def frame_pitches(
+    x: Float[Array, "*batch time"], sample_rate: float
+) -> tuple[Float[Array, "*batch frame"], Float[Array, "*batch frame"]]:
+    """Each frame's MIDI pitch, from its autocorrelation (Boersma, 1993), and its periodic amplitude."""
+    size = 2 ** int(np.ceil(np.log2(2.5 * sample_rate / _LOWEST)))
+    lags = np.arange(max(2, int(sample_rate / _HIGHEST)), int(sample_rate / _LOWEST))
+
+    def autocorrelation(frames: Array) -> Array:
+        spectrum = jnp.fft.rfft(frames * hann(size), 2 * size)
+        return jnp.fft.irfft(spectrum.real**2 + spectrum.imag**2)[..., : lags[-1] + 2]
+
+    frames = frame(fit_length(x, max(size, x.shape[-1])), size, size)
+    r = autocorrelation(frames - frames.mean(-1, keepdims=True)) / autocorrelation(jnp.ones(size))
+    before, here, after = (r[..., lags[0] + offset : lags[-1] + 1 + offset] for offset in (-1, 0, 1))
+    peaks = jnp.where((here > before) & (here >= after), here, 0)
+    strongest = peaks.max(-1, keepdims=True)
+    period = lags[0] + jnp.argmax(peaks >= 0.85 * strongest, -1)  # the first, since multiples peak as well
+    return 69 + 12 * jnp.log2(sample_rate / period / 440), jnp.sqrt(strongest[..., 0].clip(0))
