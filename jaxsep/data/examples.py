@@ -1,14 +1,15 @@
 """From a segment to a training example: reading, augmenting and mixing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxsep.data.config import Augmentation, DataConfig
 from jaxsep.data.dataset import Dataset, Part
-from jaxsep.data.segments import Ensemble, Segments
+from jaxsep.data.segments import Segments
 from jaxsep.data.stretch import stretch
 
 
@@ -17,55 +18,86 @@ class Example(TypedDict):
     sources: Float[np.ndarray, "*batch source channel time"]
 
 
+class _Excerpt(NamedTuple):
+    dataset: Dataset
+    part: Part
+    start: float
+
+
 @dataclass(frozen=True, eq=False)
-class Examples:
-    """Makes the example for a segment. All chance comes from the generator that it is given."""
+class Pool:
+    """The segments of one data set."""
 
     dataset: Dataset
     segments: Segments
+    weight: float = 0.0
+    """For a supplement, the share of examples that draw on it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Makes the example for a segment of `pool`. All chance comes from the generator that it is given."""
+
+    pool: Pool
     config: DataConfig
     augment: Augmentation
+    sources: int
     channels: int
+    supplements: Sequence[Pool] = ()
 
     def __len__(self) -> int:
-        return len(self.segments)
+        return len(self.pool.segments)
 
     def __call__(self, index: int, rng: np.random.Generator) -> Example:
-        augment, (ensemble, start) = self.augment, self._place(index, rng)
-        count = len(ensemble.sources)
-        placed = [(part, start) for part in ensemble.sources + ensemble.others]
-        if rng.random() < augment.random_mix:
-            for slot in range(1, count):  # slot by slot, so that a soprano is replaced by a soprano
-                other, other_start = self._place(rng.integers(len(self)), rng)
-                placed[slot] = other.sources[slot], other_start
-        draws = len(placed) if augment.pitch_per_source else 1
+        augment, excerpts = self.augment, self._choose(index, rng)
+        draws = len(excerpts) if augment.pitch_per_source else 1
         semitones = rng.uniform(-augment.semitones, augment.semitones, draws) * (
             rng.random(draws) < augment.pitch
         )
-        speeds = np.broadcast_to(2 ** (semitones / 12), len(placed))
+        speeds = np.broadcast_to(2 ** (semitones / 12), len(excerpts))
         parts = np.stack(
-            [self._read(*place, speed, rng) for place, speed in zip(placed, speeds, strict=True)]
+            [self._read(excerpt, speed, rng) for excerpt, speed in zip(excerpts, speeds, strict=True)]
         )
         decibels = rng.uniform(*sorted(augment.gain_db), len(parts)) * (rng.random(len(parts)) < augment.gain)
-        parts *= 10 ** (decibels[:, None, None].astype(np.float32) / 20)
-        order = rng.permutation(count) if augment.shuffle else np.arange(count)
+        present = rng.random(len(parts)) >= augment.absent
+        present[rng.integers(len(parts))] = True
+        parts *= (present * 10 ** (decibels / 20)).astype(np.float32)[:, None, None]
+        order = rng.permutation(self.sources) if augment.shuffle else np.arange(self.sources)
         return {"mixture": parts.sum(0), "sources": parts[order]}
 
-    def _place(self, index: int, rng: np.random.Generator) -> tuple[Ensemble, float]:
-        (ensemble, start), seconds = self.segments[index], self.config.seconds
+    def _choose(self, index: int, rng: np.random.Generator) -> list[_Excerpt]:
+        """The sources, and then any other parts of the mixture."""
+        excerpts = self._excerpts(self.pool, index, rng)
+        if rng.random() < self.augment.random_mix:
+            for slot in range(1, self.sources):  # slot by slot, so that a soprano is replaced by a soprano
+                excerpts[slot] = self._excerpts(self.pool, None, rng)[slot]
+        drawn = np.searchsorted(
+            np.cumsum([pool.weight for pool in self.supplements]), rng.random(), side="right"
+        )
+        if drawn < len(self.supplements):
+            guests = self._excerpts(self.supplements[drawn], None, rng)
+            if len(guests) >= self.sources:
+                return guests
+            excerpts[rng.integers(self.sources)] = guests[0]
+        return excerpts
+
+    def _excerpts(self, pool: Pool, index: int | None, rng: np.random.Generator) -> list[_Excerpt]:
+        """The parts of one segment, or of a random one."""
+        ensemble, start = pool.segments[int(rng.integers(len(pool.segments))) if index is None else index]
         if self.augment.jitter:
+            seconds = self.config.seconds
             moved = max(0, min(start + rng.uniform(-0.5, 0.5) * seconds, ensemble.piece.seconds - seconds))
-            if ensemble.playing(np.array([moved]), seconds)[0] > self.segments.threshold:
-                return ensemble, moved
-        return ensemble, start
+            if ensemble.playing(np.array([moved]), seconds)[0] > pool.segments.threshold:
+                start = moved
+        return [_Excerpt(pool.dataset, part, start) for part in ensemble.sources + ensemble.others]
 
     def _read(
-        self, part: Part, start: float, speed: float, rng: np.random.Generator
+        self, excerpt: _Excerpt, speed: float, rng: np.random.Generator
     ) -> Float[np.ndarray, "channel time"]:
-        rate, length = self.config.sample_rate, self.config.segment
+        (dataset, part, start), rate, length = excerpt, self.config.sample_rate, self.config.segment
         recording = part.renders[rng.integers(len(part.renders))] if self.augment.microphones else part.main
         if self.augment.pitch_per_source and speed != 1:
-            audio = self.dataset.read(recording, start, rate / speed, round(length / speed), self.channels)
+            audio = dataset.read(recording, start, rate / speed, round(length / speed), self.channels)
             return stretch(audio, length, rate).T
         start += self.config.seconds * (1 - speed) / 2
-        return self.dataset.read(recording, start, rate / speed, length, self.channels).T
+        return dataset.read(recording, start, rate / speed, length, self.channels).T

@@ -16,45 +16,7 @@ from typing import Any
 import grain
 import numpy as np
 
-from jaxsep.data.activity import default_threshold
-from jaxsep.data.config import Augmentation, DataConfig
-from jaxsep.data.dataset import Dataset
 from jaxsep.data.examples import Example, Examples
-from jaxsep.data.layouts import Split
-from jaxsep.data.segments import Segments, ensembles
-from jaxsep.errors import UserError
-
-
-def split_examples(
-    dataset: Dataset, split: Split, config: DataConfig, sources: int, channels: int, pit: bool
-) -> Examples:
-    """One split's examples. Only training ones are augmented, though all draw their microphones."""
-    threshold = (
-        default_threshold(1 if config.stems else sources)
-        if config.min_activity is None
-        else config.min_activity
-    )
-    segments = Segments(ensembles(dataset.split(split), sources, config.stems), config.seconds, threshold)
-    if split != "train":
-        plain = Augmentation(
-            gain=0, pitch=0, shuffle=False, jitter=False, microphones=config.augment.microphones
-        )
-        return Examples(dataset, segments, config, plain, channels)
-    if not dataset.split(split):
-        raise UserError(f"no piece of {config.path} is in the training split; list some in data.split.train")
-    if not segments.ensembles:
-        wanted = f"the stems {', '.join(config.stems)}" if config.stems else f"{sources} parts or more"
-        raise UserError(
-            f"no training piece in {config.path} has {wanted}; check model.sources and data.stems"
-        )
-    if not segments:
-        raise UserError(
-            f"no segment of {config.path} has {sources} parts playing together for over {threshold:.0%} of the time; "
-            "check that the files are not silent, or lower data.min_activity"
-        )
-    return Examples(
-        dataset, segments, config, config.augment.replace(shuffle=config.augment.shuffle and pit), channels
-    )
 
 
 @dataclass(frozen=True)

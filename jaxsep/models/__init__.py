@@ -10,6 +10,7 @@ from jaxsep.models.convtasnet import ConvTasNet
 from jaxsep.models.dcunet import DCUNet
 from jaxsep.models.dprnn import DPRNN
 from jaxsep.models.dptnet import DPTNet
+from jaxsep.models.harmonic import Harmonic
 from jaxsep.models.sepformer import SepFormer
 from jaxsep.nn.plan import Plan, default_plan
 from jaxsep.registry import Registry
@@ -33,6 +34,7 @@ register_model(ConvTasNet)
 register_model(DCUNet)
 register_model(DPRNN)
 register_model(DPTNet)
+register_model(Harmonic)
 register_model(SepFormer)
 
 

@@ -19,5 +19,6 @@ class Dense(nn.Module):
     @nn.compact
     def __call__(self, x: Float[Array, "... input"]) -> Float[Array, "... output"]:
         kernel = self.param("kernel", fan_in_uniform, (x.shape[-1], self.features))
-        y = self.plan.einsum("...i,io->...o", x, kernel)
+        # As one matrix, or XLA's CPU back end copies both operands of the kernel's gradient, transposed.
+        y = self.plan.einsum("ni,io->no", x.reshape(-1, x.shape[-1]), kernel).reshape(*x.shape[:-1], -1)
         return y + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else y

@@ -52,6 +52,8 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.data.stems and len(self.data.stems) != self.model.sources:
             raise ValueError(f"data.stems names {len(self.data.stems)} stems; set model.sources to that")
+        if getattr(self.model, "sample_rate", self.data.sample_rate) != self.data.sample_rate:
+            raise ValueError("model.sample_rate and data.sample_rate differ; set both")
         try:
             inspect.signature(LOSSES[self.loss.name]).bind(None, None, None, **self.loss.options)
         except TypeError as error:

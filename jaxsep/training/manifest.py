@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from typing import Any, get_args
 
@@ -42,14 +42,14 @@ def _versions() -> dict[str, str]:
     }
 
 
-def new_manifest(config: Config, description: Description, dataset: Dataset) -> dict[str, Any]:
+def new_manifest(config: Config, description: Description, datasets: Sequence[Dataset]) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "config": config.model_dump(mode="json"),
         "description": description.model_dump(mode="json"),
         "versions": _versions(),
-        "split": {split: [piece.name for piece in dataset.split(split)] for split in get_args(Split)},
-        "data_fingerprint": dataset.fingerprint(),
+        "split": {split: [piece.name for piece in datasets[0].split(split)] for split in get_args(Split)},
+        "data_fingerprint": "+".join(dataset.fingerprint() for dataset in datasets),
         "resumed_from": [],
     }
 

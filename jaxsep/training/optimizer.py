@@ -1,4 +1,4 @@
-"""Adam with clipping and L2 decay, and its learning-rate schedules."""
+"""The optimizers and their learning-rate schedules."""
 
 from typing import Annotated, Literal
 
@@ -11,6 +11,8 @@ Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 
 class OptimizerConfig(Section):
+    name: Literal["adam", "muon"] = "adam"
+    """Muon (Jordan et al., 2024) orthogonalises the updates of matrices, and leaves the rest to Adam."""
     lr: Positive = 5e-4
     schedule: Literal["plateau", "exponential", "cosine", "constant"] = "plateau"
     warmup: Natural = 0
@@ -23,7 +25,7 @@ class OptimizerConfig(Section):
     """How many validations without a new best make a plateau."""
     clip_norm: Positive = 5.0
     weight_decay: Annotated[float, Field(ge=0)] = 1e-5
-    """An L2 penalty, added to the gradient as in PyTorch's Adam."""
+    """For Adam, an L2 penalty on the gradient, as in PyTorch. For Muon, a decoupled decay of the matrices."""
     beta1: Fraction = 0.9
     beta2: Fraction = 0.999
 
@@ -41,11 +43,13 @@ class OptimizerConfig(Section):
 
     def direction(self) -> optax.GradientTransformation:
         """From a gradient to an update, before the learning rate."""
-        return optax.named_chain(
-            ("clip", optax.clip_by_global_norm(self.clip_norm)),
-            ("l2", optax.add_decayed_weights(self.weight_decay)),
-            ("adam", optax.scale_by_adam(self.beta1, self.beta2)),
-        )
+        b1, b2, decay = self.beta1, self.beta2, self.weight_decay
+        rule = optax.chain(optax.add_decayed_weights(decay), optax.adam(1.0, b1, b2))
+        if self.name == "muon":
+            rule = optax.contrib.muon(
+                1.0, beta=b1, weight_decay=decay, adam_b1=b1, adam_b2=b2, consistent_rms=0.2
+            )
+        return optax.named_chain(("clip", optax.clip_by_global_norm(self.clip_norm)), (self.name, rule))
 
     def on_plateau(self) -> optax.GradientTransformationExtraArgs:
         """Updated with each validation loss, its state's `scale` multiplies the learning rate."""

@@ -7,11 +7,10 @@ from typing import Any, get_args
 
 import jax
 
-from jaxsep.data.dataset import Dataset, open_dataset
+from jaxsep.data.corpus import Corpus, open_corpus
 from jaxsep.data.examples import Examples
 from jaxsep.data.layouts import Split
-from jaxsep.data.pipeline import Feed, split_examples
-from jaxsep.errors import UserError
+from jaxsep.data.pipeline import Feed
 from jaxsep.progress import Progress
 from jaxsep.training.config import Config
 from jaxsep.training.manifest import new_manifest
@@ -30,13 +29,8 @@ class TrainingData:
 
 
 def prepare_data(config: Config, resuming: bool, progress: Progress) -> TrainingData:
-    if config.data.path is None:
-        raise UserError("the config has no data; add data.path=FOLDER to the command")
-    dataset = open_dataset(config.data.path, config.data, progress)
-    training, validation = (
-        split_examples(dataset, split, config.data, config.model.sources, config.model.channels, config.pit)
-        for split in ("train", "validation")
-    )
+    corpus = open_corpus(config.data, config.model.sources, config.model.channels, config.pit, progress)
+    training, validation, dataset = corpus.training, corpus.validation, corpus.datasets[0]
     log.info(
         "%d training and %d validation segments from %d pieces (%s layout)%s",
         *(len(training), len(validation), len(dataset.pieces), dataset.layout),
@@ -52,13 +46,14 @@ def prepare_data(config: Config, resuming: bool, progress: Progress) -> Training
             else min(16, 2 * jax.local_device_count(), (os.cpu_count() or 1) - 1)
         )
     feed = Feed(config.train.batch_size, jax.process_index(), jax.process_count(), workers)
-    description = _describe(config, dataset, training, resuming)
-    return TrainingData(training, validation, feed, new_manifest(config, description, dataset))
+    description = _describe(config, corpus, resuming)
+    return TrainingData(training, validation, feed, new_manifest(config, description, corpus.datasets))
 
 
-def _describe(config: Config, dataset: Dataset, training: Examples, resuming: bool) -> Description:
+def _describe(config: Config, corpus: Corpus, resuming: bool) -> Description:
     compositions = {
-        split: {digest(piece.composition) for piece in dataset.split(split)} for split in get_args(Split)
+        split: {digest(piece.composition) for dataset in corpus.datasets for piece in dataset.split(split)}
+        for split in get_args(Split)
     }
     if config.train.init_from and not resuming:
         compositions["train"] |= set(
@@ -70,7 +65,7 @@ def _describe(config: Config, dataset: Dataset, training: Examples, resuming: bo
             "sample_rate": config.data.sample_rate,
             "segment": config.data.segment,
             "stems": None if config.pit else config.data.stems,
-            "residual": any(ensemble.others for ensemble in training.segments.ensembles),
+            "residual": any(ensemble.others for ensemble in corpus.training.pool.segments.ensembles),
             "compositions": {split: sorted(digests) for split, digests in compositions.items()},
         }
     )

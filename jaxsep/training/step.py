@@ -112,7 +112,7 @@ class Recipe:
         loss, grads, statistics = self.gradients(state.variables, batch, state.step)
         direction, optimizer_state = optimizer.direction().update(grads, state.optimizer, params)
         rate = optimizer.rate(self.config.train.steps)(state.step) * state.plateau.scale
-        updated = {"params": optax.tree.add_scale(params, -rate, direction), **statistics}, optimizer_state
+        updated = {"params": optax.tree.add_scale(params, rate, direction), **statistics}, optimizer_state
         norm = optax.tree.norm(grads)
         finite = jnp.isfinite(loss + norm + optax.tree.sum(statistics))
         variables, optimizer_state = optax.tree.where(finite, updated, (state.variables, state.optimizer))

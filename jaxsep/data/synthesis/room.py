@@ -25,7 +25,7 @@ class Room:
     def record(
         self, rng: np.random.Generator, dry: Float[np.ndarray, " time"], microphone: str, rate: int
     ) -> Float[np.ndarray, " time"]:
-        """The part as one microphone hears it, with its own colour and a faint hiss."""
+        """The part as one microphone hears it, with its own colour and a faint hiss and rumble."""
         time = np.arange(int(self.reverberation * rate)) / rate
         noise = (
             rng.standard_normal(len(time))
@@ -42,6 +42,7 @@ class Room:
         response = signal.fftconvolve(response, np.roll(colour, 256) * np.hanning(512)).astype(np.float32)
         wet = signal.oaconvolve(dry, response)[256 : 256 + len(dry)]
         wet *= dry.std() / (wet.std() + 1e-12)
-        return wet + rng.standard_normal(len(wet), np.float32) * (
-            wet.std() * 10 ** (rng.uniform(-65, -42) / 20)
-        )
+        hiss = rng.standard_normal(len(wet), np.float32)
+        rumble = signal.sosfilt(signal.butter(2, rng.uniform(30, 150), fs=rate, output="sos"), hiss)
+        hiss_gain, rumble_gain = dry.std() * 10 ** (rng.uniform([-70, -60], [-45, -28]) / 20)
+        return wet + hiss_gain * hiss + rumble_gain * rumble / rumble.std()

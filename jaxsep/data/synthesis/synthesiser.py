@@ -44,6 +44,7 @@ class Synthesiser:
             instrument.middle, [52, 58, 64, 70], [0.97, 1.03, 1.13, 1.2]
         )
         self.noise = 10 ** (rng.uniform(-48, -24 if bowed or instrument.name == "Flute" else -30) / 20)
+        self.brightness = rng.uniform(15, 40)
         self.flutter = rng.uniform(0.03, 0.25 if bowed else 0.12)
 
     def play(self, rng: np.random.Generator, tone: Tone) -> Float[np.ndarray, " time"]:
@@ -85,7 +86,9 @@ class Synthesiser:
                 formant, 1.1 * hertz[:, :1]
             )  # singers keep the first formant above the pitch
             gain -= 10 * np.log10((1 - (hertz / formant) ** 2) ** 2 + (hertz * width / formant**2) ** 2)
-        return gain
+        return (
+            gain + self.brightness * np.minimum(hertz / (4500 * self.tract), 1.4) ** 2
+        )  # the formants above
 
     def _noise(
         self, rng: np.random.Generator, tone: Tone, hertz: Harmonics, amplitudes: Harmonics
