@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from pathlib import PurePosixPath
+from os.path import realpath
+from pathlib import PurePath, PurePosixPath
 
 from etils import epath
 
@@ -131,7 +132,7 @@ def _files(folder: epath.Path, within: PurePosixPath = PurePosixPath()) -> Itera
             continue
         if child.suffix.lower() in audio.SUFFIXES or not child.is_dir():
             yield within / child.name
-        elif not folder.resolve().is_relative_to(child.resolve()):
+        elif not PurePath(realpath(folder)).is_relative_to(realpath(child)):
             yield from _files(child, within / child.name)
 
 

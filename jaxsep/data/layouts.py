@@ -174,7 +174,9 @@ def _jacappella(listing: Listing) -> Iterator[Track]:
     lists = [
         file for file in listing.files if file.name == "test_song_list_for_vocal_ensemble_separation.txt"
     ]
-    lines = [line for file in lists for line in (listing.root / file).read_text("utf-8-sig").split()]
+    lines = [
+        line for file in lists for line in (listing.root / file).read_bytes().decode("utf-8-sig").split()
+    ]
     test_songs = {PurePosixPath(line).name for line in lines}
     for track in _without_chords(_plain(listing)):
         song = listing.name(track.file.parent)

@@ -33,13 +33,11 @@ def write_scores(scores: pd.DataFrame, folder: Path) -> None:
 
 
 def read_scores(folder: Path) -> pd.DataFrame:
-    scores = pd.read_csv(
-        folder / "scores.csv",
-        converters=dict.fromkeys(_TEXT, lambda text: re.sub(f"^'(?={_FORMULA})", "", text)),
-    )
+    unguard = dict.fromkeys(_TEXT, lambda text: re.sub(f"^'(?={_FORMULA})", "", text))
+    scores = pd.read_csv(folder / "scores.csv", converters=unguard, keep_default_na=False, na_values=[""])
     if missing := {*EXAMPLE, *_TEXT, "si_sdr"} - set(scores):
         raise UserError(f"{folder / 'scores.csv'} lacks the column {min(missing)}; run `jaxsep eval` again")
-    return scores
+    return scores.fillna(dict.fromkeys(_TEXT, ""))
 
 
 def _number(value: float) -> float | None:

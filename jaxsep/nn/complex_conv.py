@@ -38,9 +38,9 @@ def conv(x: Image, kernel: Kernel, stride: Pair, plan: Plan) -> Image:
 def conv_transpose(y: Image, kernel: Kernel, stride: Pair, plan: Plan) -> Image:
     """x[stride (i, j) + (u, v) - kernel size // 2] += kernel[u, v] y[i, j]: the adjoint of a `conv`."""
     bins, frames = ((size - 1) * step + 1 for size, step in zip(y.shape[1:3], stride, strict=True))
-    x = jnp.zeros((y.shape[0], bins, frames, 2, kernel.shape[-1]))
+    x = jax.ShapeDtypeStruct((y.shape[0], bins, frames, 2, kernel.shape[-1]), y.dtype)
     adjoint = kernel.swapaxes(-1, -2) * jnp.array([1.0, -1.0])[:, None, None]
-    return jax.vjp(lambda x: conv(x, adjoint, stride, plan), x)[1](y)[0]
+    return jax.linear_transpose(lambda x: conv(x, adjoint, stride, plan), x)(y)[0]
 
 
 def _as_real(kernel: Kernel) -> Float[Array, "height width 2 input 2 output"]:

@@ -39,7 +39,10 @@ class Plan:
     def einsum(self, axes: str, a: Float[Array, "..."], b: Float[Array, "..."]) -> Float[Array, "..."]:
         """A product in this plan's precision, summed in float32."""
         a, b = a.astype(self.precision), b.astype(self.precision)
-        return jnp.einsum(axes, a, b, precision=self.matmul_precision, preferred_element_type=jnp.float32)
+        result = self.precision if self.backend == "cpu" else "float32"  # the CPU lacks some mixed products
+        return jnp.einsum(axes, a, b, precision=self.matmul_precision, preferred_element_type=result).astype(
+            "float32"
+        )
 
 
 # A CPU wants its working set in cache. An accelerator wants few, large launches.

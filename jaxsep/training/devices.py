@@ -11,7 +11,7 @@ from jax.sharding import PartitionSpec as P
 
 from jaxsep.errors import UserError
 from jaxsep.training.config import TrainConfig
-from jaxsep.training.step import AXIS, Recipe
+from jaxsep.training.step import AXIS, Recipe, State
 
 
 def data_mesh(train: TrainConfig) -> Mesh:
@@ -36,6 +36,20 @@ def parallel_step(recipe: Recipe, mesh: Mesh | AbstractMesh) -> Any:
         donate_argnums=0,
         compiler_options={"xla_gpu_deterministic_ops": True} if deterministic else None,
     )
+
+
+def step_shapes(recipe: Recipe, mesh: Mesh | AbstractMesh) -> tuple[State, Any]:
+    """The arguments of `parallel_step` as sharded shapes, for compiling it without running it."""
+    config = recipe.config
+
+    def split(*shape: int) -> jax.ShapeDtypeStruct:
+        shape = config.train.batch_size, *shape, config.model.channels, config.data.segment
+        return jax.ShapeDtypeStruct(shape, np.float32, sharding=NamedSharding(mesh, P(AXIS)))
+
+    state = jax.tree.map(
+        lambda leaf: leaf.update(sharding=NamedSharding(mesh, P())), jax.eval_shape(recipe.initial_state)
+    )
+    return state, {"mixture": split(), "sources": split(config.model.sources)}
 
 
 def parallel_validation(recipe: Recipe, mesh: Mesh) -> Any:

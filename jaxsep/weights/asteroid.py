@@ -1,5 +1,6 @@
 """Models to and from Asteroid 0.7.0's files."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -159,7 +160,9 @@ def _settings(class_name: str, options: dict[str, Any]) -> dict[str, Any]:
 
 def _variables(description: Description, tensors: dict[str, Any]) -> dict[str, Any]:
     config, shapes = description.model, description.variable_shapes()
-    if sum(leaf.size for leaf in jax.tree.leaves(shapes)) > 2 * sum(map(np.size, tensors.values())):
+    if sum(leaf.size for leaf in jax.tree.leaves(shapes)) > 2 * sum(
+        math.prod(np.shape(x)) for x in tensors.values()
+    ):
         raise UserError("its model_args describe a far larger model than its tensors do")
     variables = jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
     for name, view in views(config, variables).items():
@@ -193,23 +196,28 @@ def _stft_buffers(config: ModelConfig) -> dict[str, np.ndarray]:
     return {f"{side}.filterbank.{name}": buffers[name] for side in ("encoder", "decoder") for name in buffers}
 
 
-def to_asteroid(model: TrainedModel) -> dict[str, Any]:
-    """What Asteroid's `from_pretrained` takes. Needs PyTorch."""
-    config = model.description.model
+def asteroid_model(config: ModelConfig) -> tuple[str, dict[str, Any]]:
+    """The name of Asteroid's class for a config, and its arguments."""
     if config.name not in _ARCHITECTURES:
-        raise UserError(f"Asteroid has no {config.name}; export it as safetensors or stablehlo")
-    torch = import_extra("torch", "torch", "Exporting to Asteroid")
+        raise UserError(f"Asteroid has no {config.name} model, only {', '.join(_ARCHITECTURES)}")
     architecture = _ARCHITECTURES[config.name]
     options = {option: getattr(config, setting) for option, (setting, _) in architecture.options.items()}
-    if options.get("mask_bound") == "linear":
-        options["mask_bound"] = None
+    return architecture.name, options | (
+        {"mask_bound": None} if options.get("mask_bound") == "linear" else {}
+    )
+
+
+def to_asteroid(model: TrainedModel) -> dict[str, Any]:
+    """What Asteroid's `from_pretrained` takes. Needs PyTorch."""
+    name, options = asteroid_model(config := model.description.model)
+    torch = import_extra("torch", "torch", "Exporting to Asteroid")
     tensors = views(config, jax.tree.map(np.asarray, model.variables)) | _stft_buffers(config)
     state = {name: torch.tensor(x * (".bias_hh_" not in name)).contiguous() for name, x in tensors.items()}
     counters = [
         name.replace("running_mean", "num_batches_tracked") for name in state if "running_mean" in name
     ]
     return {
-        "model_name": architecture.name,
+        "model_name": name,
         "model_args": options | {"sample_rate": model.description.sample_rate},
         "state_dict": state | {name: torch.tensor(0) for name in counters},
         "infos": {"exported_by": "jaxsep"},
