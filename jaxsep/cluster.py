@@ -29,14 +29,10 @@ def join(
         cluster = "slurm"
     explicit = coordinator, processes, process_id
     if cluster:
-        jax.distributed.initialize(
-            *explicit, cluster_detection_method="slurm" if cluster == "slurm" else None
-        )
+        jax.distributed.initialize(*explicit, cluster_detection_method="slurm" if cluster == "slurm" else None)
     elif any(setting is not None for setting in explicit):
         if coordinator is None or processes is None or process_id not in range(processes):
-            raise UserError(
-                "give --coordinator HOST:PORT, --processes N and a --process-id from 0 to N - 1 together"
-            )
+            raise UserError("give --coordinator HOST:PORT, --processes N and a --process-id from 0 to N - 1 together")
         loopback = coordinator.startswith(("127.", "localhost:", "[::1]:"))
         jax.distributed.initialize(
             *explicit,

@@ -15,6 +15,4 @@ class Registry(dict[str, T]):
         self.kind = kind
 
     def __missing__(self, name: str) -> T:
-        raise UserError(
-            f"unknown {self.kind} '{name}' (your own must be registered first); {suggest(name, self)}"
-        )
+        raise UserError(f"unknown {self.kind} '{name}' (your own must be registered first); {suggest(name, self)}")

@@ -19,17 +19,13 @@ Count = Annotated[int, BeforeValidator(_scientific), Field(gt=0)]
 Natural = Annotated[int, BeforeValidator(_scientific), Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
 
 class Section(pydantic.BaseModel):
     """A group of settings: immutable, hashable, and strict about its keys."""
 
-    model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
-    )
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @pydantic.model_validator(mode="before")
     @classmethod

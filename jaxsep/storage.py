@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from etils import epath
@@ -61,6 +62,14 @@ def write_whole(path: Path | epath.Path, text: str) -> None:
     else:
         with atomic(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    """Write a Matplotlib figure in the format that its name asks for."""
+    if (kind := path.suffix.lower()[1:]) not in ("png", "svg", "pdf"):
+        raise UserError(f"{path} should end in .png, .svg or .pdf")
+    with atomic(path) as scratch:
+        figure.savefig(scratch, format=kind, dpi=110)
 
 
 def check_version(what: object, version: object, newest: int) -> None:

@@ -44,6 +44,9 @@ SMALL = {
         "refiner_width": 8,
         "refiner_blocks": 1,
     },
+    "blstm": {"fft": 64, "stride": 32, "layers": 1, "hidden": 8},
+    "fnn": {"fft": 64, "stride": 32, "layers": 2, "hidden": 16, "context": 1, "components": 40},
+    "tagger": {"sample_rate": RATE, "fft": 64, "stride": 32, "mels": 12, "layers": 2, "width": 8},
     "sepformer": _DUAL_PATH | {"heads": 2, "layers": 2},
 }
 SMALL = {name: {"name": name} | settings for name, settings in SMALL.items()}
@@ -67,18 +70,13 @@ def write(path, samples, rate=RATE, **options):
 def write_ensembles(root, pieces=4, seconds=1.0):
     for piece in range(pieces):
         for part, hertz in (("flute", 1800), ("horn", 700), ("tuba", 150)):
-            samples = (
-                tone(hertz * (1 + piece / 20), seconds)
-                + noise(round(seconds * RATE), seed=hertz + piece) / 50
-            )
+            samples = tone(hertz * (1 + piece / 20), seconds) + noise(round(seconds * RATE), seed=hertz + piece) / 50
             write(root / f"piece{piece}" / f"{part}.wav", samples)
     return root
 
 
 def relative_error(actual, expected):
-    actual, expected = (
-        np.concatenate([np.ravel(x) for x in jax.tree.leaves(tree)]) for tree in (actual, expected)
-    )
+    actual, expected = (np.concatenate([np.ravel(x) for x in jax.tree.leaves(tree)]) for tree in (actual, expected))
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
 
@@ -116,9 +114,7 @@ class Filters(Model):
     @nn.compact
     def __call__(self, mixture):
         kernel = self.param("kernel", nn.initializers.normal(0.3), (self.config.sources, self.config.taps))
-        shifted = jnp.stack(
-            [jnp.roll(mixture, tap - self.config.taps // 2, -1) for tap in range(self.config.taps)]
-        )
+        shifted = jnp.stack([jnp.roll(mixture, tap - self.config.taps // 2, -1) for tap in range(self.config.taps)])
         return jnp.einsum("sk,kbct->bsct", kernel, shifted)
 
 
@@ -127,8 +123,7 @@ def tiny_config(data, model=None, **train):
         "model": model or {"name": "filters"},
         "data": {"path": str(data), "sample_rate": RATE, "segment": 1000},
         "optimizer": {"lr": 0.02, "plateau": 1},
-        "train": {"steps": 6, "batch_size": 4, "checkpoint_every": 2, "validate_every": 2, "log_every": 2}
-        | train,
+        "train": {"steps": 6, "batch_size": 4, "checkpoint_every": 2, "validate_every": 2, "log_every": 2} | train,
     }
 
 

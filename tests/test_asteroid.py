@@ -112,9 +112,7 @@ def test_outputs_gradients_and_round_trip(name, seed):
 
     def objective(params):
         variables = ours.variables | {"params": params}
-        sources, statistics = build(config, plan).apply(
-            variables, mixture, mutable=["batch_stats"] * training
-        )
+        sources, statistics = build(config, plan).apply(variables, mixture, mutable=["batch_stats"] * training)
         return (sources[:, :, 0] * direction).sum(), (sources[:, :, 0], statistics)
 
     gradients, (sources, statistics) = jax.jit(jax.grad(objective, has_aux=True))(ours.variables["params"])
@@ -138,9 +136,7 @@ def test_import_without_pytorch_then_export(legacy, tmp_path, cli):
         cwd=tmp_path,
         check=True,
     )
-    assert (
-        cli("export", tmp_path / "m.safetensors", "-o", tmp_path / "out.bin", "--format", "asteroid")[0] == 0
-    )
+    assert cli("export", tmp_path / "m.safetensors", "-o", tmp_path / "out.bin", "--format", "asteroid")[0] == 0
     served = models.BaseModel.from_pretrained(str(tmp_path / "out.bin"))
     torch.testing.assert_close(served(torch.tensor(mixture)), theirs(torch.tensor(mixture)))
     assert served.sample_rate == jaxsep.load(tmp_path / "m.safetensors").sample_rate == 8000
@@ -198,8 +194,5 @@ def test_step_benchmark_runs_beside_asteroid(cli):
     )
     result = json.loads(out)
     assert code == 0
-    assert (
-        result["ratios"]["training"]
-        == result["asteroid"]["training_seconds"] / result["jaxsep"]["training_seconds"]
-    )
+    assert result["ratios"]["training"] == result["asteroid"]["training_seconds"] / result["jaxsep"]["training_seconds"]
     assert result["asteroid"]["parameters"] >= result["jaxsep"]["parameters"]

@@ -37,17 +37,13 @@ def test_fast_bss_eval_equals_museval(kind):
 def test_fast_bss_eval_equals_museval_on_band_limited_music():
     files = sorted((SHARED / "musdb18-hq/train").glob("*/[bv]*.flac"))
     references = np.stack([soundfile.read(file, dtype="float32")[0].T for file in files])
-    found, expected = (
-        method(references, distorted(references), 44_100) for method in (bss.fast, bss.reference)
-    )
+    found, expected = (method(references, distorted(references), 44_100) for method in (bss.fast, bss.reference))
     np.testing.assert_allclose(found, expected, atol=0.01)
 
 
 def test_si_sdr_is_the_ratio_to_an_orthogonal_error():
     a, b = tone(200, 1)[None, None], tone(300, 1)[None, None]
-    scores = metrics.pairwise_si_sdr(
-        np.concatenate([a, 0 * a]), np.concatenate([-3 * (a + 0.1 * b) + 1, 0 * a, a])
-    )
+    scores = metrics.pairwise_si_sdr(np.concatenate([a, 0 * a]), np.concatenate([-3 * (a + 0.1 * b) + 1, 0 * a, a]))
     np.testing.assert_allclose(scores, [[20, -100, 100], [np.nan] * 3], atol=1e-3)
 
 
@@ -70,9 +66,7 @@ def test_the_table_holds_musevals_own_scores(tmp_path):
     if shutil.which("ffmpeg") and shutil.which("ffprobe"):
         import museval
 
-        expected = np.array(
-            museval.evaluate(references.swapaxes(1, 2), estimates.swapaxes(1, 2), win=RATE, hop=RATE)
-        )
+        expected = np.array(museval.evaluate(references.swapaxes(1, 2), estimates.swapaxes(1, 2), win=RATE, hop=RATE))
     else:
         expected = bss.reference(references, estimates, RATE)
     whole = scores[scores.scope == "piece"]
@@ -116,9 +110,7 @@ def test_names_stay_text(piece, tmp_path):
     assert (scores.piece[0], scores.source[0]) == (piece, "-a")
     with (tmp_path / "out/scores.csv").open() as file:
         assert not any(
-            row[column][0] in "=+-@"
-            for row in csv.DictReader(file)
-            for column in ("piece", "source", "ensemble")
+            row[column][0] in "=+-@" for row in csv.DictReader(file) for column in ("piece", "source", "ensemble")
         )
 
 

@@ -40,9 +40,7 @@ def test_activity_follows_the_thesis():
     x = tone(300, 4, 44_100) * np.repeat([1, 0, 0.2, 1e-4], 44_100).astype(np.float32)
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(x, (2048, 4096)), 4096)[::2048]
     envelope = np.average(np.sqrt(frames.clip(0)), axis=1, weights=signal.get_window("hann", 4096))
-    smooth = signal.filtfilt(
-        *signal.butter(2, 0.075), np.where(envelope < 0.01, 0, envelope / envelope.max())
-    )
+    smooth = signal.filtfilt(*signal.butter(2, 0.075), np.where(envelope < 0.01, 0, envelope / envelope.max()))
     found = activity.measure(np.split(x[:, None], [2048 * 10, 2048 * 33]), 44_100)
     np.testing.assert_allclose(found / 255, 1 / (1 + np.exp(-20 * (smooth - 0.15))), atol=0.003)
 
@@ -76,9 +74,7 @@ def test_pitch_shifts_keep_parts_in_time(per_source, tmp_path):
     gate = np.repeat([0.0, 1, 1, 1, 0], 2 * RATE // 5)
     for part, frequency in (("a", 400), ("b", 600)):
         write(tmp_path / "piece" / f"{part}.wav", tone(frequency, 2) * gate)
-    sources = draws(
-        examples(tmp_path, augment={"pitch": 1, "pitch_per_source": per_source}, segment=2 * RATE), 12
-    )
+    sources = draws(examples(tmp_path, augment={"pitch": 1, "pitch_per_source": per_source}, segment=2 * RATE), 12)
     semitones = 12 * np.log2(hertz(sources) / [400, 600])
     assert 1 < np.abs(semitones).max() < 2.05
     assert (np.abs(np.diff(semitones)).max() > 0.5) == per_source
@@ -91,10 +87,7 @@ def test_each_source_draws_its_own_microphone(tmp_path):
             write(tmp_path / "piece" / microphone / f"{part}.wav", tone(500, 1, level=level))
     for wanted, count in ((True, 4), (False, 1)):
         assert (
-            len(
-                np.unique(draws(examples(tmp_path, augment={"microphones": wanted})).max(-1).round(2), axis=0)
-            )
-            == count
+            len(np.unique(draws(examples(tmp_path, augment={"microphones": wanted})).max(-1).round(2), axis=0)) == count
         )
 
 
@@ -108,8 +101,7 @@ def test_a_share_of_mixtures_crosses_pieces_and_keeps_its_voicing(share, data):
 def test_solos_take_their_share_and_absent_sources_are_silent(data, tmp_path):
     write(tmp_path / "solo.wav", tone(3000, 1))
     found = (
-        hertz(draws(examples(data, augment={}, also=[{"path": tmp_path, "solos": True, "weight": 0.3}]), 200))
-        == 3000
+        hertz(draws(examples(data, augment={}, also=[{"path": tmp_path, "solos": True, "weight": 0.3}]), 200)) == 3000
     )
     assert found.sum(1).max() == 1 and 0.2 < found.any(1).mean() < 0.4
     assert draws(examples(data, 3, {"absent": 1})).any(-1).sum(-1).tolist() == [1] * 60

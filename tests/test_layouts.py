@@ -102,9 +102,7 @@ def test_a_silent_render_is_left_out_and_the_close_one_is_first(tmp_path):
 
 
 def test_a_prescribed_test_list_is_followed(tmp_path):
-    files = [
-        f"{song}/{part}.wav" for song in ("song", "other") for part in ("lead_vocal", "vocal_percussion")
-    ]
+    files = [f"{song}/{part}.wav" for song in ("song", "other") for part in ("lead_vocal", "vocal_percussion")]
     dataset = open_dataset(lay_out(tmp_path, [*files, "test_song_list_for_vocal_ensemble_separation.txt"]))
     assert (names(dataset, "test"), names(dataset, "train")) == (["song"], ["other"])
 
@@ -122,9 +120,7 @@ def test_takes_of_one_composition_stay_together(tmp_path):
 
 
 def test_filters(data):
-    dataset = open_dataset(
-        data, Selection.parse({"exclude": ["piece[01]"], "instruments": ["Flute", "tuba"]})
-    )
+    dataset = open_dataset(data, Selection.parse({"exclude": ["piece[01]"], "instruments": ["Flute", "tuba"]}))
     assert names(dataset) == ["piece2", "piece3"]
     assert [part.name for part in dataset.pieces[0].parts] == ["flute", "tuba"]
     with pytest.raises(jaxsep.UserError, match="did you mean 'horn'"):
@@ -145,11 +141,7 @@ def test_linked_pieces_are_found_and_loops_are_not_followed(data, tmp_path):
 
 @pytest.mark.parametrize("damage", ["not audio", "truncated", "nan", "twice"])
 def test_a_bad_file_is_named_when_indexing(damage, data, tmp_path):
-    bad = (
-        shutil.copytree(data, tmp_path / "set")
-        / "piece2"
-        / ("horn.flac" if damage == "twice" else "oboe.flac")
-    )
+    bad = shutil.copytree(data, tmp_path / "set") / "piece2" / ("horn.flac" if damage == "twice" else "oboe.flac")
     whole = write(bad, noise(40_000)).read_bytes()
     if damage == "nan":
         bad.unlink()

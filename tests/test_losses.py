@@ -21,9 +21,7 @@ search = jax.jit(jax.vmap(best_permutation))
 def test_the_search_equals_brute_force(sources, seed):
     costs = noise(3, sources, sources, seed=seed)
     orders = np.array(list(permutations(range(sources))))
-    np.testing.assert_array_equal(
-        search(costs), orders[costs[:, np.arange(sources), orders].sum(-1).argmin(-1)]
-    )
+    np.testing.assert_array_equal(search(costs), orders[costs[:, np.arange(sources), orders].sum(-1).argmin(-1)])
 
 
 def test_the_hungarian_search_ends_on_nan():
@@ -34,9 +32,7 @@ def test_the_hungarian_search_ends_on_nan():
 def test_pit_equals_brute_force_in_value_and_gradient(name):
     targets = noise(3, 2, 200)
     estimates, mixture = targets[[2, 0, 1]] + noise(3, 2, 200, seed=1), targets.sum(0)
-    fixed, free = (
-        partial(example_loss, LOSSES[name], pit, targets=targets, mixture=mixture) for pit in (False, True)
-    )
+    fixed, free = (partial(example_loss, LOSSES[name], pit, targets=targets, mixture=mixture) for pit in (False, True))
 
     def brute_force(estimates):
         return jax.vmap(fixed)(estimates[np.array(list(permutations(range(3))))]).min()

@@ -42,14 +42,9 @@ def test_plans_agree_examples_are_independent_and_silence_is_silent(name):
     tiled = jax.jit(build(config, replace(PLANS["cpu"], tile=4, working_set=500)).apply)
     sources = tiled(variables, mixtures)
     assert not sources[2].any()
+    assert relative_error(tiled(variables, mixtures * np.float32([1, 0, 0])[:, None, None])[0], sources[0]) < 1e-5
     assert (
-        relative_error(tiled(variables, mixtures * np.float32([1, 0, 0])[:, None, None])[0], sources[0])
-        < 1e-5
-    )
-    assert (
-        relative_error(
-            jax.jit(build(config, replace(PLANS["tpu"], backend="cpu")).apply)(variables, mixtures), sources
-        )
+        relative_error(jax.jit(build(config, replace(PLANS["tpu"], backend="cpu")).apply)(variables, mixtures), sources)
         < 0.03
     )  # bfloat16
 
@@ -124,8 +119,7 @@ def test_fourier_convolution_equals_the_direct_one(operation, size, stride):
         return y, *pull(jnp.sin(9 * y))
 
     fourier, direct = (
-        jax.jit(value_and_gradients, static_argnums=0)(replace(PLANS["cpu"], backend=b))
-        for b in ("cpu", "tpu")
+        jax.jit(value_and_gradients, static_argnums=0)(replace(PLANS["cpu"], backend=b)) for b in ("cpu", "tpu")
     )
     for found, expected in zip(fourier, direct, strict=True):
         assert relative_error(found, expected) < 1e-4

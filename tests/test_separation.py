@@ -185,9 +185,7 @@ def test_every_format_is_read_and_a_bad_file_does_not_stop_the_rest(cli, model_f
             ("source1.wav", "FLOAT"),
             ("source2.wav", "FLOAT"),
         ]
-        np.testing.assert_allclose(
-            sum(soundfile.read(stem)[0] for stem in stems), soundfile.read(source)[0], atol=1e-5
-        )
+        np.testing.assert_allclose(sum(soundfile.read(stem)[0] for stem in stems), soundfile.read(source)[0], atol=1e-5)
 
 
 def test_m4a_is_read_or_names_its_extra(separator, tmp_path, monkeypatch):
@@ -208,12 +206,7 @@ def test_integer_formats_share_one_gain_and_say_so(separator, tmp_path, caplog):
     square = np.sign(tone(223.7, 1))  # its low band overshoots full scale
     source = write(tmp_path / "loud.wav", square, subtype="FLOAT")
     floats, integers = (
-        np.stack(
-            [
-                soundfile.read(stem)[0]
-                for stem in separate_file(separator, source, tmp_path / kind, encoding=kind)
-            ]
-        )
+        np.stack([soundfile.read(stem)[0] for stem in separate_file(separator, source, tmp_path / kind, encoding=kind)])
         for kind in ("wav", "wav16")
     )
     assert np.abs(floats).max() > 1.1 and "lowered by" in caplog.text

@@ -47,9 +47,7 @@ def test_four_devices_equal_one_in_loss_gradients_and_statistics(name):
 
 def test_the_gradient_is_that_of_the_mean_loss_however_it_is_accumulated():
     recipe, state = setup({"name": "filters"}, accumulate=2)
-    plain = jax.grad(lambda params: recipe.losses({"params": params}, BATCH)[0].mean())(
-        state.variables["params"]
-    )
+    plain = jax.grad(lambda params: recipe.losses({"params": params}, BATCH)[0].mean())(state.variables["params"])
     assert relative_error(gradients(recipe, state, 4)[1], plain) < 1e-5
 
 
@@ -57,9 +55,7 @@ def test_pmap_gives_the_same_step():
     recipe, state = setup(SMALL["dptnet"])
     split = jax.tree.map(lambda x: x.reshape(4, 2, *x.shape[1:]), BATCH)
     mapped = jax.pmap(recipe.step, AXIS, in_axes=(None, 0), out_axes=None)(state, split)
-    jax.tree.map(
-        lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6), mapped, step(recipe, state, 4)
-    )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6), mapped, step(recipe, state, 4))
 
 
 def test_a_non_finite_batch_on_one_device_changes_only_the_counters():
@@ -72,15 +68,8 @@ def test_a_non_finite_batch_on_one_device_changes_only_the_counters():
 
 def lowered(config, backend, mesh):
     recipe, platform = Recipe.of(config, backend), {"gpu": "cuda"}.get(backend, backend)
-    text = (
-        parallel_step(recipe, mesh)
-        .trace(*step_shapes(recipe, mesh))
-        .lower(lowering_platforms=(platform,))
-        .as_text()
-    )
-    assert set(re.findall(r"stablehlo\.(all_\w+|collective_\w+|reduce_scatter|send|recv)", text)) == {
-        "all_reduce"
-    }
+    text = parallel_step(recipe, mesh).trace(*step_shapes(recipe, mesh)).lower(lowering_platforms=(platform,)).as_text()
+    assert set(re.findall(r"stablehlo\.(all_\w+|collective_\w+|reduce_scatter|send|recv)", text)) == {"all_reduce"}
     return text
 
 

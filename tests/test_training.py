@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jobs import checkpoint
 from support import FIXTURES, RATE, SMALL, assert_same, tiny_config, write
 from tensorboardX.proto.event_pb2 import Event
 
@@ -16,11 +17,6 @@ from jaxsep.storage import locate
 from jaxsep.training.lock import exclusive
 from jaxsep.weights.loading import load_model
 from jaxsep.weights.run_folder import RunFolder
-
-
-def checkpoint(run, step):
-    folder = RunFolder(locate(run))
-    return [folder.arrays(step, item) for item in ("variables", "optimizer")], folder.progress(step)
 
 
 def contents(folder):
@@ -158,9 +154,7 @@ def test_fine_tuning_starts_from_the_parent_and_outlives_it(data, finished, tmp_
     assert jaxsep.train("finetune", tmp_path / "run", [*settings, "train.steps=2"]).step == 2
     tuned, original = load_model(tmp_path / "run"), load_model(finished)
     assert tuned.description == original.description
-    assert (
-        0 < np.abs(tuned.variables["params"]["kernel"] - original.variables["params"]["kernel"]).max() < 1e-5
-    )
+    assert 0 < np.abs(tuned.variables["params"]["kernel"] - original.variables["params"]["kernel"]).max() < 1e-5
     with pytest.raises(jaxsep.UserError, match="does not fit"):
         jaxsep.train(tiny_config(data, init_from=finished), tmp_path / "other", ["model.taps=3"])
 

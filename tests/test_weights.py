@@ -33,9 +33,7 @@ def test_round_trip(dtype, error, tmp_path):
 def rewritten(path, **changes):
     with safetensors.safe_open(FIXTURES / "dptnet-v1.safetensors", "numpy") as original:
         metadata = original.metadata() | changes
-    safetensors.numpy.save_file(
-        safetensors.numpy.load_file(FIXTURES / "dptnet-v1.safetensors"), path, metadata
-    )
+    safetensors.numpy.save_file(safetensors.numpy.load_file(FIXTURES / "dptnet-v1.safetensors"), path, metadata)
     return path
 
 
@@ -68,9 +66,7 @@ def test_any_truncation_is_refused(share, tmp_path_factory):
 def test_weight_format_1_gives_the_output_it_gave(name):
     expected = np.load(FIXTURES / "outputs-v1.npz")
     assert (
-        relative_error(
-            output(load_model(FIXTURES / f"{name}-v1.safetensors"), expected["mixture"]), expected[name]
-        )
+        relative_error(output(load_model(FIXTURES / f"{name}-v1.safetensors"), expected["mixture"]), expected[name])
         < 1e-4
     )
 
@@ -84,14 +80,16 @@ def test_a_weight_file_loads_without_orbax():
 
 
 def test_a_chosen_checkpoint_is_exported(cli, tmp_path):
-    assert cli("export", FIXTURES / "run-v1", "--step", 1, "-o", path := tmp_path / "m.safetensors")[0] == 0
+    path = tmp_path / "m.safetensors"
+    assert cli("export", FIXTURES / "run-v1", "--step", 1, "-o", path)[0] == 0
     assert_same(load_model(path).variables, load_model(FIXTURES / "run-v1/checkpoints/1").variables)
     assert relative_error(load_model(path).variables, load_model(FIXTURES / "run-v1").variables) > 0
     assert "only at [1, 2]" in cli("export", FIXTURES / "run-v1", "--step", 5, "-o", path)[2]
 
 
 def test_stablehlo_runs_at_any_batch_size_without_jaxsep(tmp_path):
-    models, mixture = {name: random_model(settings) for name, settings in SMALL.items()}, noise(3, 1, 500)
+    mixture = noise(3, 1, 500)
+    models = {name: random_model(SMALL[name]) for name in ("convtasnet", "dcunet", "dptnet", "harmonic")}
     for name, model in models.items():
         stablehlo.export_file(model, tmp_path / name, samples=500)
     np.save(tmp_path / "mixture.npy", mixture)

@@ -27,16 +27,12 @@ def _count(jaxpr: Any) -> float:
     for equation in jaxpr.eqns:
         name, params = equation.primitive.name, equation.params
         if name == "dot_general":
-            summed = math.prod(
-                equation.invars[0].aval.shape[axis] for axis in params["dimension_numbers"][0][0]
-            )
+            summed = math.prod(equation.invars[0].aval.shape[axis] for axis in params["dimension_numbers"][0][0])
             total += 2 * equation.outvars[0].aval.size * summed
         elif name == "conv_general_dilated":
             kernel = equation.invars[1].aval
             summed = (
-                kernel.size
-                / kernel.shape[params["dimension_numbers"].rhs_spec[0]]
-                / math.prod(params["lhs_dilation"])
+                kernel.size / kernel.shape[params["dimension_numbers"].rhs_spec[0]] / math.prod(params["lhs_dilation"])
             )
             total += 2 * equation.outvars[0].aval.size * summed
         total += params.get("length", 1) * sum(map(_count, jaxprs_in_params(params)))

@@ -15,7 +15,7 @@ from jaxsep.bench.measuring import isolated, resident_memory
 from jaxsep.bench.workload import Workload, describe_device, device_peak_bytes
 from jaxsep.errors import UserError
 from jaxsep.progress import Progress, quiet
-from jaxsep.storage import atomic
+from jaxsep.storage import save_figure
 from jaxsep.training.config import Config
 from jaxsep.training.config_files import load_config
 
@@ -64,11 +64,12 @@ class Sweep:
     def configs(self, config: Config) -> Iterator[tuple[Config, Row]]:
         if self.kernels and len(self.kernels) != max(1, len(self.strides)):
             raise UserError("give one kernel for each stride")
-        filterbanks = list(zip_longest(self.strides or [None], self.kernels))
+        filterbanks = list(zip_longest(self.strides, self.kernels)) or [(None, None)]
         axes: list[Sequence[Any]] = [
             axis or [None] for axis in (self.seconds, self.repeats, self.precisions, self.remat)
         ]
-        for seconds, repeats, precision, remat, (stride, kernel) in product(*axes, filterbanks):
+        axes.append(filterbanks)
+        for seconds, repeats, precision, remat, (stride, kernel) in product(*axes):
             yield (
                 variant(
                     config,
@@ -96,10 +97,7 @@ def predicted_bytes(config: Config) -> int:
     """The state, the batch and the step's temporaries, as the compiler lays them out."""
     sizes = Workload(config).compile_step().memory_analysis()
     return int(
-        sizes.argument_size_in_bytes
-        + sizes.output_size_in_bytes
-        - sizes.alias_size_in_bytes
-        + sizes.temp_size_in_bytes
+        sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes + sizes.temp_size_in_bytes
     )
 
 
@@ -139,8 +137,7 @@ def benchmark(
 ) -> list[Row]:
     # Measurements go first, while this process has not yet claimed the device.
     measured = [
-        {"measured_bytes": isolated(partial(_measured_bytes, config))} if measure else {}
-        for config, _ in configs
+        {"measured_bytes": isolated(partial(_measured_bytes, config))} if measure else {} for config, _ in configs
     ]
     rows: list[Row] = []
     for (config, notes), found in zip(configs, measured, strict=True):
@@ -150,14 +147,8 @@ def benchmark(
             key: getattr(config.model, key, None) for key in ("stride", "kernel", "chunk", "repeats")
         }
         row |= {"seconds": round(config.data.seconds, 2), "batch": config.train.batch_size}
-        row |= (
-            {"precision": plan.precision, "remat": plan.remat, "bytes": predicted_bytes(config)}
-            | found
-            | notes
-        )
-        rows.append(
-            row | ({"largest_batch": largest_batch(config, limit)} if limit else {}) | describe_device()
-        )
+        row |= {"precision": plan.precision, "remat": plan.remat, "bytes": predicted_bytes(config)} | found | notes
+        rows.append(row | ({"largest_batch": largest_batch(config, limit)} if limit else {}) | describe_device())
     progress("Compiling", len(rows), len(configs))
     return rows
 
@@ -187,12 +178,7 @@ def plot(rows: Sequence[Row], path: Path) -> None:
     axes.set_title(f"Batch of {rows[0]['batch']}, compiled for the {rows[0]['backend']} back end")
     axes.set_xticks(strides := sorted(set(table["stride"])), map(str, strides))
     axes.set_xticks([], minor=True)
-    axes.yaxis.set(
-        major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
-    )
+    axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter())
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small")
-    if (kind := path.suffix.lower()[1:]) not in ("png", "svg", "pdf"):
-        raise UserError(f"{path} should end in .png, .svg or .pdf")
-    with atomic(path) as scratch:
-        figure.savefig(scratch, format=kind, dpi=110)
+    save_figure(figure, path)

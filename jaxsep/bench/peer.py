@@ -23,9 +23,7 @@ class Peer:
         torch.backends.cudnn.benchmark = True
         model = getattr(import_module("asteroid.models"), self.name)(**self.options).to(self.device)
         # Autocast cannot make complex numbers of bfloat16, so there PyTorch's best is TF32.
-        autocast = torch.autocast(
-            self.device, torch.bfloat16, enabled=self.bfloat16 and self.name != "DCUNet"
-        )
+        autocast = torch.autocast(self.device, torch.bfloat16, enabled=self.bfloat16 and self.name != "DCUNet")
         torch.set_float32_matmul_precision("high" if self.bfloat16 else "highest")
         run = torch.compile(model) if compiled else model
         optimizer = torch.optim.Adam(model.parameters(), 5e-4, weight_decay=1e-5, fused=True)
@@ -65,8 +63,4 @@ def _pit_si_sdr(torch: Any, estimates: Any, targets: Any) -> Any:
     e, s = (torch.nn.functional.normalize(x - x.mean(-1, keepdim=True), dim=-1) for x in (estimates, targets))
     explained = (s @ e.mT).square()
     pairwise, sources = 10 * torch.log10((1 - explained) / (explained + 1e-8)), list(range(s.shape[1]))
-    return (
-        torch.stack([pairwise[:, sources, list(order)].mean(-1) for order in permutations(sources)])
-        .amin(0)
-        .mean()
-    )
+    return torch.stack([pairwise[:, sources, list(order)].mean(-1) for order in permutations(sources)]).amin(0).mean()

@@ -33,7 +33,7 @@ def check(config: Config) -> Figures:
     variables, batch, tuned = work.state().variables, work.batch(), config.execution.plan()
 
     def run(plan: Plan) -> tuple[Any, Any]:
-        def energy(params: Any) -> tuple[jax.Array, jax.Array]:
+        def energy(params: Any) -> tuple[Any, Any]:
             estimates = build(config.model, plan).apply(variables | {"params": params}, batch["mixture"])
             return optax.squared_error(estimates, batch["sources"]).mean(), estimates
 
@@ -41,8 +41,7 @@ def check(config: Config) -> Figures:
 
     plain = replace(tuned, precision="float32", cudnn=False, unroll=1, remat=False)
     errors = (
-        optax.tree.norm(optax.tree.sub(a, b)) / optax.tree.norm(b)
-        for a, b in zip(run(tuned), run(plain), strict=True)
+        optax.tree.norm(optax.tree.sub(a, b)) / optax.tree.norm(b) for a, b in zip(run(tuned), run(plain), strict=True)
     )
     return dict(zip(("gradient_error", "output_error"), map(float, errors), strict=True))
 
@@ -62,9 +61,7 @@ def run_suite(configs: Sequence[Config], seconds: float, against_asteroid: bool 
             return label | {"error": str(error)}
 
     for config in configs:
-        yield attempt(
-            "step", config, partial(step.benchmark, config, 3, against_asteroid, False, None), processes=2
-        )
+        yield attempt("step", config, partial(step.benchmark, config, 3, against_asteroid, False, None), processes=2)
     for config in configs:
         yield attempt("check", config, partial(isolated, partial(check, config)))
     for change in _SWEEP:

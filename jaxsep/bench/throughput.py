@@ -14,7 +14,6 @@ import soundfile
 
 from jaxsep.bench.measuring import resident_memory, seconds
 from jaxsep.data.audio import open_audio
-from jaxsep.data.corpus import open_corpus
 from jaxsep.data.pipeline import Feed
 from jaxsep.errors import UserError
 from jaxsep.progress import Progress, quiet
@@ -25,14 +24,10 @@ def pipeline(
     config: Config, workers: Sequence[int], duration: float, progress: Progress = quiet
 ) -> list[dict[str, Any]]:
     """With all of the config's augmentation, once the workers have started and their buffers are drained."""
-    examples = open_corpus(
-        config.data, config.model.sources, config.model.channels, config.pit, progress
-    ).training
+    examples = config.corpus(progress).training
     rows = []
     for count in workers:
-        with Feed(config.train.batch_size, workers=count).training(
-            examples, config.seed, 0, 10**9
-        ) as batches:
+        with Feed(config.train.batch_size, workers=count).training(examples, config.seed, 0, 10**9) as batches:
             list(islice(batches, 6 * max(1, count)))
             start, taken = time.perf_counter(), 0
             while (elapsed := time.perf_counter() - start) < duration:
@@ -45,9 +40,7 @@ def separation(model: str, file: Path | None, duration: float) -> list[dict[str,
     """The whole command, from start-up to stems on disk, twice: the first run may have to compile."""
     with tempfile.TemporaryDirectory() as folder:
         if file is None:
-            second = 0.1 * np.sin(2 * np.pi * np.outer(np.arange(44_100) / 44_100, [220, 330, 440, 660])).sum(
-                1
-            )
+            second = 0.1 * np.sin(2 * np.pi * np.outer(np.arange(44_100) / 44_100, [220, 330, 440, 660])).sum(1)
             with soundfile.SoundFile(file := Path(folder) / "chord.wav", "w", 44_100, 1) as sound:
                 for _ in range(max(1, round(duration))):
                     sound.write(second)
@@ -73,9 +66,7 @@ def separation(model: str, file: Path | None, duration: float) -> list[dict[str,
                 if process.returncode:
                     messages.seek(0)
                     raise UserError(
-                        (messages.read().splitlines() or ["the command was killed"])[-1].removeprefix(
-                            "error: "
-                        )
+                        (messages.read().splitlines() or ["the command was killed"])[-1].removeprefix("error: ")
                     )
             rows.append(
                 {

@@ -34,9 +34,9 @@ class Workload:
         return State(*replicate(jax.jit(self.recipe.initial_state)(), self.mesh))
 
     def batch(self) -> Example:
-        shape = step_shapes(self.recipe, self.mesh)[1]["sources"].shape
-        sources = np.random.default_rng(0).standard_normal(shape, np.float32)
-        batch: Example = next(on_devices([{"mixture": sources.sum(1), "sources": sources}], self.mesh))
+        rng, shapes = np.random.default_rng(0), step_shapes(self.recipe, self.mesh)[1]
+        noise = jax.tree.map(lambda leaf: rng.standard_normal(leaf.shape, np.float32), shapes)
+        batch: Example = next(on_devices([noise], self.mesh))
         return batch
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from jaxsep.cli import bench, data, demo, evaluate, separate, train, weights
+from jaxsep.cli import bench, data, demo, evaluate, measure, separate, train, weights
 from jaxsep.cli.console import StandardError, explain
 from jaxsep.errors import UserError
 
@@ -26,8 +26,11 @@ app.command()(demo.demo)
 app.command()(separate.separate)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
+app.command()(evaluate.report)
 app.command()(weights.export)
 app.command("import")(weights.import_)
+app.command()(measure.loudness)
+app.command("data")(measure.describe)
 app.command()(data.synth)
 app.command()(data.pack)
 app.add_typer(bench.app, name="bench")
@@ -37,9 +40,7 @@ app.add_typer(bench.app, name="bench")
 def _options(
     plugin: Annotated[
         list[Path] | None,
-        typer.Option(
-            envvar="JAXSEP_PLUGINS", help="A Python file that registers your own models, losses or layouts."
-        ),
+        typer.Option(envvar="JAXSEP_PLUGINS", help="A Python file that registers your own models, losses or layouts."),
     ] = None,
 ) -> None:
     for file in plugin or ():

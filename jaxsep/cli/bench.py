@@ -3,31 +3,24 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
 from jaxsep.cli import options
-from jaxsep.cli.console import print_table, progress_bars
+from jaxsep.cli.console import print_json, print_table, progress_bars
+from jaxsep.cli.options import listed
 from jaxsep.errors import UserError
 
-T = TypeVar("T")
 app = Typer(help="Measure speed and memory.", no_args_is_help=True)
 _ONE_EXAMPLE = "train.batch_size=1", "train.accumulate=1"
 
 
-def _listed(text: str | None, convert: Callable[[str], T]) -> list[T]:
-    try:
-        return [convert(item.strip()) for item in text.split(",")] if text else []
-    except (ValueError, KeyError):
-        raise UserError(f"cannot read the list '{text}'; --help shows an example") from None
-
-
 def _show(rows: Sequence[dict[str, Any]], as_json: bool, columns: Sequence[str] = ()) -> None:
     if as_json:
-        print(json.dumps(rows, indent=2))
+        print_json(rows)
         return
     keys = columns or list(rows[0])
     print_table(
@@ -41,13 +34,9 @@ def step(
     config: options.Config,
     overrides: options.Overrides = None,
     against: Annotated[Literal["asteroid"] | None, Option(help="Run the same shapes in PyTorch too.")] = None,
-    torch_compile: Annotated[
-        bool | None, Option(help="Also try torch.compile. By default, on a GPU.")
-    ] = None,
+    torch_compile: Annotated[bool | None, Option(help="Also try torch.compile. By default, on a GPU.")] = None,
     runs: Annotated[int, Option(min=1, help="Each time is the best of this many.")] = 3,
-    trace: Annotated[
-        str | None, Option(metavar="DIR", help="Write a profiler trace of one training step.")
-    ] = None,
+    trace: Annotated[str | None, Option(metavar="DIR", help="Write a profiler trace of one training step.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Time a forward pass and a training step on one device, for one example unless train.batch_size is given."""
@@ -58,7 +47,7 @@ def step(
         load_config(config, [*_ONE_EXAMPLE, *(overrides or ())]), runs, bool(against), torch_compile, trace
     )
     if as_json:
-        print(json.dumps(result, indent=2))
+        print_json(result)
     else:
         _show_step(result)
 
@@ -84,11 +73,11 @@ def _show_step(result: dict[str, Any]) -> None:
         columns,
     )
     print(
-        f"Training reaches {ours['share_of_peak']:.0%} of the device's measured {ours['device_peak_flops'] / 1e9:.0f} GFLOP/s."
+        f"Training reaches {ours['share_of_peak']:.0%} of the measured peak, {ours['device_peak_flops'] / 1e9:.0f} GFLOP/s."
     )
     if "ratios" in result:
         print(
-            "Against Asteroid: forward {forward:.2f}x, training {training:.2f}x, {memory:.2f}x less memory.".format_map(
+            "Against Asteroid: forward {forward:.2f}x, training {training:.2f}x, memory {memory:.2f}x.".format_map(
                 result["ratios"]
             )
         )
@@ -96,22 +85,16 @@ def _show_step(result: dict[str, Any]) -> None:
 
 @app.command()
 def memory(
-    config: Annotated[
-        str, Argument(help="A YAML file, a shipped config, or `thesis` for its Tables 4 to 6.")
-    ],
+    config: Annotated[str, Argument(help="A YAML file, a shipped config, or `thesis` for its Tables 4 to 6.")],
     overrides: options.Overrides = None,
     strides: Annotated[str | None, Option(help="Such as 1,2,4,8,16.")] = None,
-    kernels: Annotated[
-        str | None, Option(help="One for each stride. By default the kernel is held fixed.")
-    ] = None,
+    kernels: Annotated[str | None, Option(help="One for each stride. By default the kernel is held fixed.")] = None,
     seconds: Annotated[str | None, Option(help="Segment lengths, such as 2,5,10.")] = None,
     repeats: Annotated[str | None, Option(help="Such as 2,4,8.")] = None,
     precisions: Annotated[str | None, Option(help="Such as float32,bfloat16.")] = None,
     remat: Annotated[str | None, Option(help="Such as on,off.")] = None,
     measure: Annotated[bool, Option("--measure", help="Also run each row, and measure its peak.")] = False,
-    fit: Annotated[
-        str | None, Option(help="Give the largest batch within this memory, such as 80GB.")
-    ] = None,
+    fit: Annotated[str | None, Option(help="Give the largest batch within this memory, such as 80GB.")] = None,
     plot: Annotated[Path | None, Option(help="Draw memory against stride, as .png, .svg or .pdf.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -124,14 +107,12 @@ def memory(
         [*_ONE_EXAMPLE, *(overrides or ())],
         {"on": True, "true": True, "off": False, "false": False},
     )
-    lists = _listed(strides, int), _listed(kernels, int), _listed(seconds, float), _listed(repeats, int)
-    sweep = sizing.Sweep(*lists, _listed(precisions, str), _listed(remat, switch.__getitem__))
+    lists = listed(strides, int), listed(kernels, int), listed(seconds, float), listed(repeats, int)
+    sweep = sizing.Sweep(*lists, listed(precisions, str), listed(remat, switch.__getitem__))
     if config == "thesis" and any(vars(sweep).values()):
         raise UserError("the thesis' rows are fixed; to sweep, name a config such as dptnet")
     configs = list(
-        sizing.thesis_configs(settings)
-        if config == "thesis"
-        else sweep.configs(load_config(config, settings))
+        sizing.thesis_configs(settings) if config == "thesis" else sweep.configs(load_config(config, settings))
     )
     enable_cache()
     with progress_bars() as progress:
@@ -163,7 +144,7 @@ def data(
     from jaxsep.training.config_files import load_config
 
     with progress_bars() as progress:
-        rows = pipeline(load_config(config, overrides or ()), _listed(workers, int), seconds, progress)
+        rows = pipeline(load_config(config, overrides or ()), listed(workers, int), seconds, progress)
     _show(rows, as_json)
 
 
@@ -192,8 +173,7 @@ def suite(
     from jaxsep.training.config_files import load_config
 
     loaded = [
-        load_config(name, [*_ONE_EXAMPLE, "train.batch_size=2", *(overrides or ())])
-        for name in _listed(configs, str)
+        load_config(name, [*_ONE_EXAMPLE, "train.batch_size=2", *(overrides or ())]) for name in listed(configs, str)
     ]
     for result in run_suite(loaded, 60 * minutes, asteroid):
         print(json.dumps(result), flush=True)

@@ -1,5 +1,6 @@
 """What the commands show: progress and messages on standard error, results on standard output."""
 
+import json
 import logging
 import sys
 import time
@@ -62,13 +63,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """The first column is aligned left and the others right. Fractions get two decimals."""
 
     def cell(value: Any) -> str:
-        return (
-            "-"
-            if value is None or value != value
-            else f"{value:.2f}"
-            if isinstance(value, float)
-            else str(value)
-        )
+        return "-" if value is None or value != value else f"{value:.2f}" if isinstance(value, float) else str(value)
 
     lines = [list(header), *([cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -78,3 +73,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
             *(text.rjust(width) for text, width in zip(rest, widths[1:], strict=True)),
             sep="  ",
         )
+
+
+def print_json(value: Any) -> None:
+    """Strict JSON, in which what is not a number is null."""
+    print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2))

@@ -22,24 +22,18 @@ def synth(
     midi: Annotated[
         list[Path] | None, Option(exists=True, help="Render this MIDI file, or folder. Repeatable.")
     ] = None,
-    soundfont: Annotated[
-        list[Path] | None, Option(help="A General MIDI SoundFont to draw from. Repeatable.")
-    ] = None,
+    soundfont: Annotated[list[Path] | None, Option(help="A General MIDI SoundFont to draw from. Repeatable.")] = None,
     notes: Annotated[
         list[Path] | None, Option(help="Recorded notes to draw from, as violin/A4.wav. Repeatable.")
     ] = None,
-    synthesiser_share: Annotated[
-        float, Option(help="How often the built-in sound is drawn beside those.")
-    ] = 0.3,
+    synthesiser_share: Annotated[float, Option(help="How often the built-in sound is drawn beside those.")] = 0.3,
     workers: Annotated[int | None, Option(min=1, help="Processes. By default, one a core.")] = None,
 ) -> None:
     """Render a bleed-free ensemble data set, in EnsembleSet's layout."""
     from jaxsep.data.synthesis.render import Synthesis, render
 
     scores = [
-        file
-        for path in midi or ()
-        for file in (sorted(path.rglob("[!.]*.[mM][iI][dD]*")) if path.is_dir() else [path])
+        file for path in midi or () for file in (sorted(path.rglob("[!.]*.[mM][iI][dD]*")) if path.is_dir() else [path])
     ]
     if midi and not scores:
         raise UserError(f"{midi[0]} holds no .mid files")

@@ -30,16 +30,10 @@ def demo(
         take = read_take(dataset, list(ensembles(dataset.split("test"), 2))[1], mono=True)
         soundfile.write(mixture := output / "mixture.wav", take.mixture.T, take.rate, "FLOAT")
         models = {"quickstart": (output / "run", "The model just trained")}
-        models |= {
-            "duet": (path, "The bundled duet model")
-            for name, path in bundled_models().items()
-            if name == "duet"
-        }
+        if "duet" in bundled_models():
+            models["duet"] = bundled_models()["duet"], "The bundled duet model"
         for name, (model, title) in models.items():
-            separator = jaxsep.load(model)
-            summary = jaxsep.evaluate(
-                BUILTIN, output / name / "eval", model=separator, split="test", progress=progress
-            )
+            summary = jaxsep.evaluate(BUILTIN, output / name / "eval", model=model, split="test", progress=progress)
             print(f"\n{title}, on unseen synthetic duets:")
             print_summary(summary)
-            print(f"Stems of {mixture}:", *separate_file(separator, mixture, output / name))
+            print(f"Stems of {mixture}:", *separate_file(jaxsep.load(model), mixture, output / name))

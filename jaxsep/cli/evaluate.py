@@ -1,12 +1,14 @@
-"""`jaxsep eval`."""
+"""`jaxsep eval` and `jaxsep report`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from jaxsep.cli import options
 from jaxsep.cli.console import print_table, progress_bars
+from jaxsep.errors import UserError
 
 _HEADINGS = {
     "si_sdr": "SI-SDR",
@@ -20,32 +22,22 @@ _HEADINGS = {
 def evaluate(
     data: options.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For scores.csv and summary.json.")],
-    model: Annotated[
-        str | None, Option("--model", "-m", help=f"{options.MODEL_HELP} By default, duet.")
-    ] = None,
+    models: options.Models = None,
+    weights: options.Weights = None,
+    sweep: Annotated[str | None, Option(help="Blend two models at these weights of the first, as 0,0.25,1.")] = None,
+    wiener: options.Wiener = None,
     estimates: Annotated[Path | None, Option(help="Score the files <piece>/<stem> in this folder.")] = None,
-    oracle: Annotated[
-        Literal["ibm", "irm", "mwf", "mixture"] | None, Option(help="Score a baseline.")
-    ] = None,
-    split: Annotated[
-        Literal["train", "validation", "test"] | None, Option(help="By default, every piece.")
-    ] = None,
+    oracle: Annotated[Literal["ibm", "irm", "mwf", "mixture"] | None, Option(help="Score a baseline.")] = None,
+    split: Annotated[Literal["train", "validation", "test"] | None, Option(help="By default, every piece.")] = None,
     pieces: options.Pieces = None,
     exclude: options.Exclude = None,
     instruments: options.Instruments = None,
     layout: options.Layout = None,
-    sources: Annotated[
-        int | None, Option(min=1, help="For an oracle: every combination of this many parts.")
-    ] = None,
-    stems: Annotated[
-        str | None, Option(help="For estimates or an oracle: parts by name, as in vocals,bass.")
-    ] = None,
-    seconds: Annotated[
-        float | None, Option(help="The length of a segment. By default the thesis' 2.97.")
-    ] = None,
-    bss: Annotated[
-        Literal["fast", "museval", "none"], Option(help="How to compute SDR, SIR and SAR.")
-    ] = "fast",
+    sources: Annotated[int | None, Option(min=1, help="For an oracle: every combination of this many parts.")] = None,
+    stems: options.Stems = None,
+    groups: options.Groups = None,
+    seconds: Annotated[float | None, Option(help="The length of a segment. By default the thesis' 2.97.")] = None,
+    bss: Annotated[Literal["fast", "museval", "none"], Option(help="How to compute SDR, SIR and SAR.")] = "fast",
     cluster: options.Cluster = None,
     coordinator: options.Coordinator = None,
     processes: options.Processes = None,
@@ -56,21 +48,41 @@ def evaluate(
         from jaxsep.evaluation.evaluate import evaluate
         from jaxsep.evaluation.scoring import SEGMENT_SECONDS
 
-        summary = evaluate(
+        score = partial(
+            evaluate,
             data,
-            output,
-            model=model,
+            model=models,
+            wiener=wiener,
             estimates=estimates,
             oracle=oracle,
             split=split,
-            selection=options.selection(pieces, exclude, instruments, layout),
+            selection=options.selection(pieces, exclude, instruments, groups, layout),
             sources=sources,
-            stems=[name.strip() for name in stems.split(",")] if stems else None,
+            stems=options.listed(stems, str),
             seconds=SEGMENT_SECONDS if seconds is None else seconds,
             bss=bss,
             progress=progress,
         )
-    print_summary(summary)
+        if sweep and (weights or len(models or ()) != 2):
+            raise UserError("--sweep blends two models; give -m twice, and no --weights")
+        swept = {w: score(output / f"weight-{w:g}", weights=[w, 1 - w])["piece"] for w in options.listed(sweep, float)}
+        summary = None if swept else score(output, weights=options.listed(weights, float) or None)
+    if summary:
+        print_summary(summary)
+    else:
+        print_table(["weight", *_HEADINGS.values()], [[w, *map(means.get, _HEADINGS)] for w, means in swept.items()])
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="EVAL_DIR...", help="Several are compared with the first.")],
+    output: Annotated[Path | None, Option("--output", "-o", help="By default, report.html in the first.")] = None,
+) -> None:
+    """Explain an evaluation's scores by musical context, on a page with plots and audio."""
+    from jaxsep.evaluation.report.page import write_report
+
+    with progress_bars() as progress:
+        path = write_report(folders, output, progress)
+    print(path)
 
 
 def print_summary(summary: dict[str, Any]) -> None:

@@ -13,21 +13,23 @@ from jaxsep.errors import UserError
 
 def separate(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Audio files, or folders of them.")],
-    model: Annotated[str, Option("--model", "-m", help=options.MODEL_HELP)] = "duet",
+    models: options.Models = None,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR")] = Path("separated"),
     encoding: Annotated[
         Literal["wav", "wav16", "wav24", "flac"], Option("--format", help="Plain wav is float.")
     ] = "wav",
-    overlap: Annotated[
-        float, Option(min=0, max=0.95, help="The share of a chunk that the next repeats.")
-    ] = 0.25,
+    overlap: Annotated[float, Option(min=0, max=0.95, help="The share of a chunk that the next repeats.")] = 0.25,
+    weights: options.Weights = None,
+    wiener: options.Wiener = None,
+    accompaniment: Annotated[bool, Option("--accompaniment", help="Also write everything but the vocals.")] = False,
     step: options.Step = None,
 ) -> None:
     """Split recordings into DIR/<file stem>/<source>.wav."""
     from jaxsep.inference.files import destinations, separate_file
     from jaxsep.inference.separator import load
 
-    folders, separator, failed = destinations(files, output), load(model, step=step), False
+    folders, shares, failed = destinations(files, output), options.listed(weights, float) or None, False
+    separator = load(*models or (), step=step, weights=shares, wiener=wiener, accompaniment=accompaniment)
     with progress_bars() as progress:
         for file, folder in folders.items():
             try:

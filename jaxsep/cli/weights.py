@@ -21,9 +21,7 @@ _BY_SUFFIX: dict[str, Format] = {
 def export(
     model: Annotated[str, Argument(help=options.MODEL_HELP)],
     output: Output,
-    kind: Annotated[
-        Format | None, Option("--format", help="By default as FILE's ending says, or safetensors.")
-    ] = None,
+    kind: Annotated[Format | None, Option("--format", help="By default as FILE's ending says, or safetensors.")] = None,
     step: options.Step = None,
     dtype: Annotated[Literal["float32", "float16", "bfloat16"], Option(help="For safetensors.")] = "float32",
     samples: Annotated[
@@ -53,9 +51,7 @@ def export(
 def import_(
     source: Annotated[Path, Argument(metavar="ASTEROID_FILE", help="A pytorch_model.bin or best_model.pth.")],
     output: Output,
-    sample_rate: Annotated[
-        int | None, Option(min=1, help="The model's sample rate, for files that lack it.")
-    ] = None,
+    sample_rate: Annotated[int | None, Option(min=1, help="The model's sample rate, for files that lack it.")] = None,
     seconds: Annotated[float, Option(min=0.1, max=300, help="The length of a chunk when separating.")] = 3.0,
 ) -> None:
     """Convert an Asteroid model to a jaxsep weight file. Needs no PyTorch, and runs no code from the file."""

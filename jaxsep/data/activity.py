@@ -35,9 +35,7 @@ def measure(blocks: Iterable[Audio], sample_rate: int) -> Activity:
     return np.rint(255 * special.expit(20 * (on_grid - 0.15))).astype(np.uint8)
 
 
-def together(
-    activities: Sequence[Activity], starts: np.ndarray, seconds: float
-) -> Float[np.ndarray, " segment"]:
+def together(activities: Sequence[Activity], starts: np.ndarray, seconds: float) -> Float[np.ndarray, " segment"]:
     """For the segment at each start, in seconds, the mean over time of the product of the activities."""
     shortest = min(map(len, activities))
     product = np.prod([activity[:shortest] / 255 for activity in activities], 0)

@@ -1,10 +1,9 @@
 """Reading audio files, in windows or blocks, as float32 [time, channel]."""
 
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import soundfile
@@ -12,14 +11,17 @@ import soxr
 from etils import epath
 from jaxtyping import Float
 
+from jaxsep.data.compressed import CompressedSound
 from jaxsep.data.limits import check_format
 from jaxsep.errors import UserError, import_extra
-from jaxsep.storage import is_remote
+from jaxsep.storage import PathLike, is_remote
 
 Audio = Float[np.ndarray, "time channel"]
 
-_NEED_PYAV = {".m4a", ".mp4", ".aac"}
-SUFFIXES = _NEED_PYAV | {
+AnyPath = Path | epath.Path
+
+_MP4 = {".m4a", ".mp4"}
+SUFFIXES = _MP4 | {
     f".{name}"
     for name in (
         "wav",
@@ -39,36 +41,50 @@ SUFFIXES = _NEED_PYAV | {
 }
 
 
+def split_selector(path: AnyPath) -> tuple[AnyPath, int | None]:
+    """ "song.mp4#2" stands for the third stream of an MP4 file, and "song.wav#0" for the first channel of another."""
+    name, _, number = path.name.rpartition("#")
+    return (path.with_name(name), int(number)) if name and number.isdecimal() else (path, None)
+
+
+class _Channel:
+    """One channel of a sound."""
+
+    def __init__(self, sound: soundfile.SoundFile, index: int) -> None:
+        self.samplerate, self.frames, self.seek, self.channels = sound.samplerate, sound.frames, sound.seek, 1
+        self.read = lambda *args, **kwargs: sound.read(*args, **kwargs)[:, index, None]
+
+
 @contextmanager
-def open_audio(path: Path | epath.Path) -> Iterator[soundfile.SoundFile]:
+def open_audio(source: AnyPath) -> Iterator[soundfile.SoundFile]:
     """A seekable reader. Failures to decode, then or later, become errors that name the file."""
-    with ExitStack() as stack:
-        file: IO[bytes] = stack.enter_context(path.open("rb"))
-        if path.suffix.lower() in _NEED_PYAV:
-            file = _transcode(path, file, stack.enter_context(tempfile.TemporaryFile(buffering=0)))
-        try:
-            with soundfile.SoundFile(file if is_remote(path) else file.fileno(), closefd=False) as sound:
-                check_format(path, sound.samplerate, sound.channels)
-                yield sound
-        except soundfile.LibsndfileError as error:
-            raise UserError(f"{path} is damaged or is not audio ({error.error_string.strip()})") from None
+    path, selector = split_selector(source)
+    with path.open("rb") as file, (_open_mp4 if path.suffix.lower() in _MP4 else _open)(path, file, selector) as sound:
+        check_format(path, sound.samplerate, sound.channels)
+        yield sound
 
 
-def _transcode(path: Path | epath.Path, source: IO[bytes], scratch: IO[bytes]) -> IO[bytes]:
-    av = import_extra("av", "m4a", f"Reading {path.name}")
+@contextmanager
+def _open(path: PathLike, file: IO[bytes], channel: int | None) -> Iterator[Any]:
     try:
-        with av.open(source) as container:
-            stream, planar = container.streams.audio[0], av.AudioResampler(format="fltp")
-            with soundfile.SoundFile(
-                scratch, "w", stream.rate, stream.channels, "FLOAT", format="W64"
-            ) as sound:
-                for frame in container.decode(stream):
-                    for converted in planar.resample(frame):
-                        sound.write(converted.to_ndarray().T)
-    except (av.FFmpegError, IndexError):
-        raise UserError(f"{path} is damaged or holds no audio") from None
-    scratch.seek(0)
-    return scratch
+        with soundfile.SoundFile(file if is_remote(path) else file.fileno(), closefd=False) as sound:
+            if channel is not None and channel >= sound.channels:
+                raise UserError(f"{path} has no channel {channel + 1}, which its layout calls for")
+            yield sound if channel is None else _Channel(sound, channel)
+    except soundfile.LibsndfileError as error:
+        raise UserError(f"{path} is damaged or is not audio ({error.error_string.strip()})") from None
+
+
+@contextmanager
+def _open_mp4(path: PathLike, file: IO[bytes], stream: int | None) -> Iterator[Any]:
+    av = import_extra("av", "m4a", f"Reading {path}")
+    try:
+        with av.open(file, format="mp4") as container:
+            if (stream or 0) >= len(container.streams.audio):
+                raise UserError(f"{path} has {len(container.streams.audio)} audio streams, which is too few")
+            yield CompressedSound(av, container, stream or 0)
+    except av.FFmpegError:
+        raise UserError(f"{path} is damaged or is not MP4 audio") from None
 
 
 def blocks(sound: soundfile.SoundFile, name: object, size: int = 2**17) -> Iterator[Audio]:
@@ -83,21 +99,20 @@ def check_finite(name: object, audio: np.ndarray) -> None:
         raise UserError(f"{name} holds samples that are NaN or infinite")
 
 
-def read(path: Path | epath.Path) -> tuple[Audio, int]:
+def read(path: AnyPath) -> tuple[Audio, int]:
     """A whole file and its sample rate."""
     with open_audio(path) as sound:
-        return np.concatenate(
-            [np.zeros((0, sound.channels), np.float32), *blocks(sound, path)]
-        ), sound.samplerate
+        return np.concatenate([np.zeros((0, sound.channels), np.float32), *blocks(sound, path)]), sound.samplerate
 
 
-def read_window(path: Path | epath.Path, start: int, length: int) -> Audio:
+def read_window(path: AnyPath, start: int, length: int) -> Audio:
     """`length` samples from `start`, found by seeking. What lies outside the file is silence."""
     with open_audio(path) as sound:
         window = np.zeros((length, sound.channels), np.float32)
         if -length < start < sound.frames:
             sound.seek(max(start, 0))
-            sound.read(out=window[max(-start, 0) :])
+            block = sound.read(length + min(start, 0), "float32", always_2d=True)
+            window[max(-start, 0) :][: len(block)] = block
         return window
 
 

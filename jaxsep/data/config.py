@@ -15,6 +15,10 @@ class Augmentation(Section):
     gain: Share = 0.5
     """The chance that a source's gain is drawn from `gain_db`."""
     gain_db: tuple[float, float] = (-15.0, 5.0)
+    amplitude: tuple[float, float] = (1.0, 1.0)
+    """The range of a further, linear gain for every source."""
+    swap_channels: Share = 0.0
+    """The chance that a source's left and right change places."""
     pitch: Share = 0.5
     """The chance of a pitch shift of up to `semitones`."""
     semitones: Annotated[float, Field(ge=0, le=12)] = 2.0
@@ -64,7 +68,5 @@ class DataConfig(Selection):
     @model_validator(mode="after")
     def _weights_are_shares(self) -> Self:
         if sum(supplement.weight for supplement in self.also) > 1:
-            raise ValueError(
-                "the weights in `also` are shares of all examples; make them add up to 1 or less"
-            )
+            raise ValueError("the weights in `also` are shares of all examples; make them add up to 1 or less")
         return self

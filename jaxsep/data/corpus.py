@@ -8,7 +8,7 @@ from jaxsep.data.dataset import Dataset, open_dataset
 from jaxsep.data.examples import Examples, Pool
 from jaxsep.data.layouts import Split
 from jaxsep.data.segments import Segments, ensembles
-from jaxsep.errors import UserError
+from jaxsep.errors import UserError, suggest
 from jaxsep.progress import Progress, quiet
 
 
@@ -25,24 +25,31 @@ class Corpus:
 
 
 def open_corpus(
-    config: DataConfig, sources: int, channels: int, pit: bool, progress: Progress = quiet
+    config: DataConfig, sources: int, channels: int, pit: bool, weak: bool = False, progress: Progress = quiet
 ) -> Corpus:
     if config.path is None:
         raise UserError("the config has no data; add data.path=FOLDER to the command")
     dataset = open_dataset(config.path, config, progress)
+    if tagged := [piece.tags for piece in dataset.pieces if piece.tags is not None]:
+        if not weak:
+            raise UserError(f"{config.path} has tags but no stems; train on it with the `tagger` config")
+        known = {tag for tags in tagged for tag in tags}
+        for stem in config.stems or ():
+            if stem.casefold() not in known:
+                raise UserError(f"no clip has the tag '{stem}' of data.stems; {suggest(stem, known)}")
     main = _training_pool(dataset, config, sources)
     supplements = [
-        _training_pool(
-            open_dataset(extra.path, extra, progress), config, 1 if extra.solos else sources, extra.weight
-        )
+        _training_pool(open_dataset(extra.path, extra, progress), config, 1 if extra.solos else sources, extra.weight)
         for extra in config.also
     ]
     augment = config.augment.replace(shuffle=config.augment.shuffle and pit)
-    plain = Augmentation(gain=0, pitch=0, shuffle=False, jitter=False, microphones=augment.microphones)
+    plain = Augmentation(
+        gain=0, pitch=0, shuffle=False, jitter=False, microphones=augment.microphones, absent=augment.absent * weak
+    )
     return Corpus(
-        Examples(main, config, augment, sources, channels, supplements),
+        Examples(main, config, augment, sources, channels, weak, supplements),
         Examples(
-            Pool(dataset, _segments(dataset, "validation", config, sources)), config, plain, sources, channels
+            Pool(dataset, _segments(dataset, "validation", config, sources)), config, plain, sources, channels, weak
         ),
     )
 
@@ -59,9 +66,7 @@ def _training_pool(dataset: Dataset, config: DataConfig, sources: int, weight: f
         raise UserError(f"no piece of {dataset.root} is in the training split; list some in data.split.train")
     if not segments.ensembles:
         wanted = f"the stems {', '.join(config.stems)}" if config.stems else f"{sources} parts or more"
-        raise UserError(
-            f"no training piece in {dataset.root} has {wanted}; check model.sources and data.stems"
-        )
+        raise UserError(f"no training piece in {dataset.root} has {wanted}; check model.sources and data.stems")
     if not segments:
         raise UserError(
             f"no segment of {dataset.root} has {sources} parts active together for over {segments.threshold:.0%} "

@@ -5,10 +5,11 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from os.path import realpath
 from pathlib import PurePath, PurePosixPath
 
+import numpy as np
 from etils import epath
 
 from jaxsep.data import audio, packed
@@ -44,6 +45,7 @@ class Piece:
     parts: tuple[Part, ...]
     mixture: Recording | None
     """The mixture of exactly these parts, if the data set has one."""
+    tags: tuple[str, ...] | None = None
 
     @property
     def seconds(self) -> float:
@@ -60,10 +62,10 @@ class Dataset:
 
     def read(self, recording: Recording, start: float, rate: float, length: int, channels: int) -> Audio:
         """`length` samples at `rate`, from `start` seconds on, whatever the file's own format."""
+        if recording.layers:
+            return np.sum([self.read(layer, start, rate, length, channels) for layer in recording.layers], 0)
         step = recording.sample_rate / rate
-        window = self.read_window(
-            recording, round(start * recording.sample_rate), round(length * step) + (step != 1)
-        )
+        window = self.read_window(recording, round(start * recording.sample_rate), round(length * step) + (step != 1))
         return audio.resample(audio.with_channels(window, channels), recording.sample_rate, rate, length)
 
     def split(self, split: Split) -> list[Piece]:
@@ -75,6 +77,7 @@ class Dataset:
             [
                 piece.name,
                 piece.split,
+                *(piece.tags or ()),
                 [[part.name, *(r.digest for r in part.renders)] for part in piece.parts],
             ]
             for piece in self.pieces
@@ -87,18 +90,14 @@ def open_dataset(path: PathLike, selection: Selection | None = None, progress: P
     root, selection = _root(path, progress), selection or Selection()
     if packed.is_packed(root):
         pack = packed.Pack(root)
-        return Dataset(
-            root, "packed", _pieces(select(pack.tracks, selection), pack.recordings), pack.read_window
-        )
+        return Dataset(root, "packed", _pieces(select(pack.tracks, selection), pack.recordings), pack.read_window)
     layout, found = _tracks(root, selection.layout)
     tracks = select(found, selection)
     recordings = index(root, [str(track.file) for track in tracks], progress)
     return Dataset(root, layout, _pieces(tracks, recordings), partial(_read_file, root))
 
 
-def pack_dataset(
-    path: PathLike, output: PathLike, layout: str | None = None, progress: Progress = quiet
-) -> None:
+def pack_dataset(path: PathLike, output: PathLike, layout: str | None = None, progress: Progress = quiet) -> None:
     """Pack every track of a folder, so that any selection gives the same examples from either."""
     root = _root(path, progress)
     _, tracks = _tracks(root, layout)
@@ -149,12 +148,15 @@ def _pieces(tracks: Sequence[Track], recordings: Mapping[str, Recording]) -> lis
             first = next(iter(by_part.values()))[0]
             parts = tuple(_part(takes, recordings) for takes in by_part.values())
             mixture = mixtures[0] if len(mixtures) == 1 else None
-            pieces.append(Piece(name, first.composition, first.split, parts, mixture))
+            pieces.append(Piece(name, first.composition, first.split, parts, mixture, first.tags))
     return pieces
 
 
 def _part(takes: Sequence[Track], recordings: Mapping[str, Recording]) -> Part:
-    for one, other in zip(takes, takes[1:], strict=False):
+    if takes[0].layered:
+        layers = [[recordings[str(take.file)] for take in same] for _, same in groupby(takes, lambda take: take.render)]
+        return Part(takes[0].part, takes[0].part, tuple(map(Recording.sum_of, layers)))
+    for one, other in pairwise(takes):
         if one.render == other.render:
             raise UserError(f"{one.file} and {other.file} are the same part; remove or rename one")
     renders = [recordings[str(take.file)] for take in sorted(takes, key=lambda take: take.render != "Close")]

@@ -7,14 +7,14 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from etils import epath
 
 from jaxsep.data import activity
-from jaxsep.data.audio import Audio, blocks, open_audio
+from jaxsep.data.audio import Audio, blocks, open_audio, split_selector, with_length
 from jaxsep.progress import Progress
 from jaxsep.storage import atomic, cache_folder, is_remote
 
@@ -28,17 +28,31 @@ class Recording:
     channels: int
     digest: str
     activity: activity.Activity
+    layers: tuple["Recording", ...] = ()
+    """If there are any, this recording is their sum, and not a file."""
+
+    @classmethod
+    def sum_of(cls, layers: Sequence["Recording"]) -> "Recording":
+        if len(layers) == 1:
+            return layers[0]
+        rate, longest = max(layer.sample_rate for layer in layers), max(layers, key=lambda layer: layer.seconds)
+        digest = hashlib.sha256("".join(layer.digest for layer in layers).encode()).hexdigest()[:16]
+        playing = np.max([with_length(layer.activity, len(longest.activity)) for layer in layers], 0)
+        channels = max(layer.channels for layer in layers)
+        return cls(layers[0].file, round(longest.seconds * rate), rate, channels, digest, playing, tuple(layers))
 
     @property
     def seconds(self) -> float:
         return self.frames / self.sample_rate
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"activity": base64.b64encode(self.activity.tobytes()).decode()}
+        fields = {name: value for name, value in vars(self).items() if name != "layers"}
+        return fields | {"activity": base64.b64encode(self.activity.tobytes()).decode()}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"activity": np.frombuffer(base64.b64decode(fields["activity"]), np.uint8)})
+        playing = np.frombuffer(base64.b64decode(fields["activity"]), np.uint8)
+        return replace(cls(**fields), activity=playing)
 
 
 def _scan(root: epath.Path, file: str) -> Recording:
@@ -54,8 +68,9 @@ def _scan(root: epath.Path, file: str) -> Recording:
     with open_audio(path) as sound:
         rate, channels = sound.samplerate, sound.channels
         playing = activity.measure(counted(blocks(sound, path, 64 * activity.hop_size(rate))), rate)
-    digest = hashlib.sha256()
-    with path.open("rb") as raw:
+    whole, selector = split_selector(path)
+    digest = hashlib.sha256(b"" if selector is None else str(selector).encode())
+    with whole.open("rb") as raw:
         while data := raw.read(2**20):
             digest.update(data)
     return Recording(file, frames, rate, channels, digest.hexdigest()[:16], playing)
@@ -73,7 +88,7 @@ def index(root: epath.Path, files: Sequence[str], progress: Progress) -> dict[st
     known: dict[str, Any] = {}
     with suppress(FileNotFoundError, ValueError):
         known = json.loads(cache.read_bytes())
-    stamps = {file: _stamp(root / file) for file in files}
+    stamps = {file: _stamp(split_selector(root / file)[0]) for file in files}
     if stale := [file for file in files if known.get(file, [None])[0] != stamps[file]]:
         pool = ThreadPoolExecutor(min(32, os.cpu_count() or 1))
         try:

@@ -67,7 +67,7 @@ def write(
                 yield _encode(read_window(recording, start, _BLOCK))
             progress("Packing", done, len(recordings))
 
-    stream, shards = records(), []
+    stream, shards = records(), list[str]()
     for first in stream:
         shards.append(f"shard-{len(shards):05}.arrayrecord")
         with scratch_file(cache_folder("packing")) as scratch:  # ArrayRecord writes only to local files
@@ -92,13 +92,9 @@ class Pack:
         contents = json.loads((root / _INDEX).read_bytes())
         check_version(root, contents["format_version"], FORMAT_VERSION)
         recordings = [Recording.from_json(fields) for fields in contents["recordings"]]
-        self.tracks = [
-            replace(Track(**track), file=PurePosixPath(track["file"])) for track in contents["tracks"]
-        ]
+        self.tracks = [replace(Track(**track), file=PurePosixPath(track["file"])) for track in contents["tracks"]]
         self.recordings = {recording.file: recording for recording in recordings}
-        self._first = dict(
-            zip(self.recordings, accumulate(map(_block_count, recordings), initial=0), strict=False)
-        )
+        self._first = dict(zip(self.recordings, accumulate(map(_block_count, recordings), initial=0), strict=False))
         self._shards = [root / name for name in contents["shards"]]
         if missing := [shard for shard in self._shards if not shard.exists()]:
             raise UserError(f"{missing[0]} is missing; copy or pack the data set again")
@@ -113,7 +109,5 @@ class Pack:
         first, last = start // _BLOCK, (start + length - 1) // _BLOCK
         window = np.zeros((last + 1 - first, _BLOCK, recording.channels), np.float32)
         for block in range(max(first, 0), min(last + 1, _block_count(recording))):
-            soundfile.read(
-                io.BytesIO(self._source[self._first[recording.file] + block]), out=window[block - first]
-            )
+            soundfile.read(io.BytesIO(self._source[self._first[recording.file] + block]), out=window[block - first])
         return window.reshape(-1, recording.channels)[start % _BLOCK :][:length]

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from jaxsep.data import activity
 from jaxsep.data.dataset import Part, Piece
+from jaxsep.data.index import Recording
 from jaxsep.errors import UserError
 
 MAX_COMBINATIONS = 10_000
@@ -37,13 +38,23 @@ class Ensemble:
         return starts[self.playing(starts, seconds) > threshold]
 
 
-def ensembles(
-    pieces: Sequence[Piece], sources: int | None, stems: Sequence[str] | None = None
-) -> Iterator[Ensemble]:
+def _stems(piece: Piece, stems: Sequence[str]) -> dict[str, Part]:
+    """The parts by casefolded name. A stem named "other" or "accompaniment" takes in all that are not stems."""
+    parts, wanted = {part.name.casefold(): part for part in piece.parts}, set(map(str.casefold, stems))
+    if remainder := next((name for name in ("other", "accompaniment") if name in wanted), None):
+        rest = [parts.pop(name).main for name in list(parts) if name == remainder or name not in wanted]
+        parts |= {remainder: Part(remainder, remainder, (Recording.sum_of(rest),))} if rest else {}
+    return parts
+
+
+def ensembles(pieces: Sequence[Piece], sources: int | None, stems: Sequence[str] | None = None) -> Iterator[Ensemble]:
     """Each piece's named `stems`, or each combination of `sources` of its parts (of all, if that is None)."""
     for piece in pieces:
+        if piece.tags is not None:
+            yield Ensemble(piece, piece.parts, named=True)
+            continue
         if stems:
-            by_name = {part.name.casefold(): part for part in piece.parts}
+            by_name = _stems(piece, stems)
             if all(stem.casefold() in by_name for stem in stems):
                 named = tuple(by_name.pop(stem.casefold()) for stem in stems)
                 yield Ensemble(piece, named, tuple(by_name.values()), named=True)

@@ -2,11 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import get_args
+
+from pydantic import Field
 
 from jaxsep.data.layouts import MIXTURE, Split, Track
 from jaxsep.errors import UserError, suggest
@@ -32,6 +34,8 @@ class Selection(Section):
     exclude: Names = ()
     instruments: Names = ()
     renders: Names = ()
+    groups: dict[str, Names] = Field(default_factory=dict)
+    """Stems of your own, each the sum of the parts or instruments that it lists."""
     split: Splits = Splits()
 
 
@@ -51,9 +55,7 @@ def _matching(kind: str, patterns: Sequence[str], names: Iterable[str]) -> set[s
 
 
 def _pieces(patterns: Sequence[str], tracks: Sequence[Track]) -> set[str]:
-    names = _matching(
-        "piece", patterns, (name for track in tracks for name in (track.piece, track.composition))
-    )
+    names = _matching("piece", patterns, (name for track in tracks for name in (track.piece, track.composition)))
     return {track.piece for track in tracks if track.piece in names or track.composition in names}
 
 
@@ -68,21 +70,26 @@ def select(tracks: Sequence[Track], selection: Selection) -> list[Track]:
     def wanted(track: Track) -> bool:
         return track.instrument in instruments if instruments else track.single_line
 
-    reduced = {
-        track.piece for track in parts if not wanted(track)
-    }  # their given mixtures hold other parts too
+    reduced = {track.piece for track in parts if not wanted(track)}  # their given mixtures hold other parts too
     kept = [
         track
         for track in tracks
         if track.piece in pieces
-        and (
-            track.piece not in reduced if track.part == MIXTURE else wanted(track) and track.render in renders
-        )
+        and (track.piece not in reduced if track.part == MIXTURE else wanted(track) and track.render in renders)
     ]
     if not kept:
         raise UserError("the filters on pieces and instruments leave no parts")
+    kept = _grouped(kept, selection.groups)
     splits = _split(kept, parts, selection.split)
     return sorted((replace(track, split=splits[track.composition]) for track in kept), key=_natural_order)
+
+
+def _grouped(tracks: Sequence[Track], groups: Mapping[str, Sequence[str]]) -> list[Track]:
+    """An instrument's group goes before its part's."""
+    names = {name for track in tracks if track.part != MIXTURE for name in (track.part, track.instrument)}
+    group_of = {name: group for group, patterns in groups.items() for name in _matching("part", patterns, names)}
+    stems = [group_of.get(track.instrument) or group_of.get(track.part, track.part) for track in tracks]
+    return [replace(t, part=stem, layered=True) if stem in groups else t for t, stem in zip(tracks, stems, strict=True)]
 
 
 def _natural_order(track: Track) -> tuple[str, str, str]:
@@ -96,9 +103,7 @@ def _split(tracks: Sequence[Track], everything: Sequence[Track], splits: Splits)
         pieces = _pieces(getattr(splits, split) or (), everything)
         for composition in sorted({track.composition for track in everything if track.piece in pieces}):
             if listed.setdefault(composition, split) != split:
-                raise UserError(
-                    f"'{composition}' is listed for both {listed[composition]} and {split}; choose one"
-                )
+                raise UserError(f"'{composition}' is listed for both {listed[composition]} and {split}; choose one")
     prescribed = {t.composition: t.split for t in tracks if t.split and getattr(splits, t.split) is None}
     held_out = {name: split for name, split in prescribed.items() if split != "train"} | listed
     compositions = {track.composition for track in tracks}
@@ -117,4 +122,5 @@ def _split(tracks: Sequence[Track], everything: Sequence[Track], splits: Splits)
     for split, count in counts.items():
         if getattr(splits, split) is None and split not in prescribed.values():
             result |= {free.pop(): split for _ in range(min(count, len(free) - (splits.train is None)))}
-    return result | dict.fromkeys(free, "train" if splits.train is None else None)
+    rest: Split | None = "train" if splits.train is None else None
+    return result | dict.fromkeys(free, rest)

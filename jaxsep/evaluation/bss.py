@@ -28,9 +28,7 @@ def _museval_metrics() -> ModuleType:
     """`import museval` fails without ffmpeg. Its metrics module needs none of that, so it is loaded alone."""
     package = importlib.util.find_spec("museval")
     assert package and package.origin
-    spec = importlib.util.spec_from_file_location(
-        "museval_metrics", Path(package.origin).with_name("metrics.py")
-    )
+    spec = importlib.util.spec_from_file_location("museval_metrics", Path(package.origin).with_name("metrics.py"))
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -64,13 +62,11 @@ def fast(references: Stems, estimates: Stems, window: int) -> Frames:
 
     scores = np.full((len(METRICS), sources, time // window), np.nan)
     for index in range(time // window):
-        pair = np.stack(
-            [x[..., index * window :][..., :window] for x in (references, estimates)], dtype=np.float64
-        )
+        pair = np.stack([x[..., index * window :][..., :window] for x in (references, estimates)], dtype=np.float64)
         if pair.sum(2).any(-1).all():
             true, estimate = fft.rfft(pair, size, workers=-1)
-            explained = sum(joint[k] * row for k, row in enumerate(true.reshape(sources * channels, -1)))
-            image = sum(own[:, c] * true[:, c, None] for c in range(channels))
+            explained = np.einsum("kscf,kf->scf", joint, true.reshape(sources * channels, -1))
+            image = np.einsum("skcf,skf->scf", own, true)
             scores[..., index] = [
                 ratio(true, estimate - true),
                 ratio(true, image - true),

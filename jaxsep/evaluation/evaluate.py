@@ -1,9 +1,10 @@
 """Scoring a model, a folder of estimates or an oracle on a data set."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import jax
 import pandas as pd
@@ -11,30 +12,32 @@ import pandas as pd
 from jaxsep import cluster
 from jaxsep.data.dataset import BUILTIN, Dataset, Piece, open_dataset
 from jaxsep.data.layouts import Split
-from jaxsep.data.segments import Ensemble, ensembles
+from jaxsep.data.segments import Ensemble
 from jaxsep.data.selection import Selection
 from jaxsep.errors import UserError
 from jaxsep.evaluation import bss as bss_eval
 from jaxsep.evaluation import tables
 from jaxsep.evaluation.oracles import Oracle
 from jaxsep.evaluation.scoring import SEGMENT_SECONDS, Row, Scorer
-from jaxsep.evaluation.takes import FolderSystem, ModelSystem, OracleSystem, System, read_take
-from jaxsep.inference.separator import Separator, load
+from jaxsep.evaluation.systems import Contestant, FolderSystem
+from jaxsep.evaluation.takes import choose_ensembles, read_take
+from jaxsep.inference.separator import Separator
+from jaxsep.models.base import Wiener
 from jaxsep.progress import Progress, quiet
-from jaxsep.storage import PathLike, locate, write_whole
+from jaxsep.storage import PathLike, write_whole
 from jaxsep.weights.trained import Description
 
 Bss = Literal["fast", "museval", "none"]
 log = logging.getLogger(__name__)
-
-_STEM_NAMES = {"vocals", "accompaniment", "drums", "other"}
 
 
 def evaluate(
     data: PathLike,
     output: PathLike | None = None,
     *,
-    model: PathLike | Separator | None = None,
+    model: PathLike | Sequence[PathLike] | Separator | None = None,
+    weights: Sequence[float] | None = None,
+    wiener: Wiener | None = None,
     estimates: PathLike | None = None,
     oracle: Oracle | None = None,
     split: Split | None = None,
@@ -48,7 +51,9 @@ def evaluate(
     """Score every piece of `data`, write `scores.csv` and `summary.json` to `output`, and return the summary.
 
     Args:
-        model: A MODEL or a `Separator`. With neither this, `estimates` nor `oracle`, the bundled duet model.
+        model: A MODEL, several to blend, or a `Separator`. Without this, `estimates` or `oracle`, the bundled duet.
+        weights: Each model's share of the blend.
+        wiener: The filter after the model, if not its own.
         estimates: A folder of <piece>/<stem> files.
         split: Only the pieces that were in this split of the model's training data, or of the data set's own.
         selection: Filters on pieces and instruments.
@@ -57,32 +62,27 @@ def evaluate(
         seconds: The length of a segment.
         bss: How to compute SDR, ISR, SIR and SAR: "fast" gives the figures of "museval" sooner.
     """
-    if sum(system is not None for system in (model, estimates, oracle)) > 1:
-        raise UserError("give only one of a model, a folder of estimates and an oracle")
+    given = model if isinstance(model, Separator) else None
+    names = [] if given or model is None else [model] if isinstance(model, str | os.PathLike) else model
+    contestant = Contestant.parse(
+        {"models": [os.fspath(name) for name in cast(Sequence[PathLike], names)], "weights": weights, "wiener": wiener}
+        | {"estimates": estimates and os.fspath(estimates), "oracle": oracle}
+    )
     if (sources and not oracle) or (stems and not (estimates or oracle)):
-        raise UserError(
-            "a model fixes its own sources; --sources is for an oracle, and --stems also for estimates"
-        )
+        raise UserError("a model fixes its own sources; --sources is for an oracle, and --stems also for estimates")
     if not seconds >= 0.1:
         raise UserError(f"a segment of {seconds} s is too short to score; use 0.1 or more")
-    separator = (
-        None if estimates or oracle else model if isinstance(model, Separator) else load(model or "duet")
-    )
-    description, selection = separator.description if separator else None, selection or Selection()
+    separator, selection = given or contestant.separator(), selection or Selection()
+    description = separator.description if separator else None
     dataset = cluster.together(lambda: open_dataset(data, selection, progress))
     pieces = _pieces(dataset, split, description)
     if description:
         sources, stems = description.model.sources, description.stems
-    chosen = _ensembles(pieces, sources, stems)
-    system: System
-    if separator:
-        system = ModelSystem(separator)
-    elif oracle:
-        system = OracleSystem(oracle)
-    else:
-        system = FolderSystem(Path(estimates or ""), len(pieces) == 1)
+    chosen, system = choose_ensembles(pieces, sources, stems), contestant.system(separator, len(pieces) == 1)
+    if isinstance(system, FolderSystem):
         for ensemble in chosen:  # a missing file is found before any scoring
             system.files(ensemble)
+    trained_on = _trained_on(chosen, description)
 
     scorer = Scorer({"fast": bss_eval.fast, "museval": bss_eval.reference, "none": None}[bss], seconds)
     mono = description is not None and description.model.channels == 1 and not stems
@@ -106,10 +106,11 @@ def evaluate(
     scores = pd.DataFrame([row for _, rows, _ in results for row in rows])
     summary = {
         "data": data if data == BUILTIN else str(dataset.root),
+        "data_fingerprint": dataset.fingerprint(),
         "selection": selection.model_dump(mode="json", exclude_defaults=True),
-        "system": _name_system(model, estimates, oracle),
+        "system": None if given else contestant.anchored().model_dump(exclude_defaults=True),
         "mono": mono,
-        "trained_on": _trained_on(chosen, description),
+        "trained_on": trained_on,
     } | tables.summarise(scores)
     if output is not None and cluster.is_leader():
         tables.write_scores(scores, Path(output))
@@ -134,26 +135,8 @@ def _pieces(dataset: Dataset, split: Split | None, description: Description | No
     return pieces
 
 
-def _ensembles(pieces: Sequence[Piece], sources: int | None, stems: Sequence[str] | None) -> list[Ensemble]:
-    chosen: list[Ensemble] = []
-    for piece in pieces:
-        names = [part.name for part in piece.parts]
-        is_song = not sources and len(_STEM_NAMES.intersection(map(str.casefold, names))) > 1
-        chosen += ensembles([piece], sources, stems or (names if is_song else None))
-    wanted = f"the stems {', '.join(stems)}" if stems else f"{sources} parts or more"
-    if not chosen:
-        raise UserError(f"no piece has {wanted}, so there is nothing to score")
-    if left_out := len(pieces) - len({ensemble.piece.name for ensemble in chosen}):
-        log.warning("%d of %d pieces do not have %s, and are left out", left_out, len(pieces), wanted)
-    return chosen
-
-
 def _trained_on(chosen: Sequence[Ensemble], description: Description | None) -> list[str]:
-    seen = (
-        description.among("train", (ensemble.piece.composition for ensemble in chosen))
-        if description
-        else set()
-    )
+    seen = description.among("train", (ensemble.piece.composition for ensemble in chosen)) if description else set()
     names = sorted({ensemble.piece.name for ensemble in chosen if ensemble.piece.composition in seen})
     if names:
         listed = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
@@ -163,15 +146,3 @@ def _trained_on(chosen: Sequence[Ensemble], description: Description | None) -> 
             listed,
         )
     return names
-
-
-def _name_system(
-    model: PathLike | Separator | None, estimates: PathLike | None, oracle: Oracle | None
-) -> dict[str, Any]:
-    if oracle:
-        return {"oracle": oracle}
-    if estimates:
-        return {"estimates": str(locate(estimates))}
-    if isinstance(model, Separator):
-        return {"model": None}
-    return {"model": str(locate(model)) if model and locate(model).exists() else model or "duet"}

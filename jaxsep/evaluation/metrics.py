@@ -45,8 +45,6 @@ def bss_frames(method: Callable[..., Frames], references: Stems, estimates: Stem
     frames = np.full((len(METRICS), len(references), max(1, references.shape[-1] // window)), np.nan)
     if kept.any():
         # An empty estimate's reference still interferes with the others, so it stands in for that estimate.
-        frames[:, kept] = method(
-            references[kept], np.where(empty[:, None, None], references, estimates)[kept], window
-        )
+        frames[:, kept] = method(references[kept], np.where(empty[:, None, None], references, estimates)[kept], window)
     frames[:, empty] = np.nan
     return np.where(np.isfinite(frames), frames, np.nan)

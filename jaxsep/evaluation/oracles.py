@@ -42,6 +42,4 @@ def oracle_stems(
     """ "mixture" is the lower baseline: an equal share of the mixture for each source."""
     if kind == "mixture":
         return jnp.broadcast_to(mixture / len(references), references.shape)
-    return istft(
-        _FILTERS[kind](stft(references, _FFT, _HOP), stft(mixture, _FFT, _HOP)), _HOP, mixture.shape[-1]
-    )
+    return istft(_FILTERS[kind](stft(references, _FFT, _HOP), stft(mixture, _FFT, _HOP)), _HOP, mixture.shape[-1])

@@ -11,7 +11,8 @@ from jaxsep.data.activity import default_threshold
 from jaxsep.evaluation import metrics
 from jaxsep.evaluation.bss import METRICS, Frames
 from jaxsep.evaluation.confusion import source_confusion
-from jaxsep.evaluation.takes import Estimates, Take
+from jaxsep.evaluation.systems import Estimates
+from jaxsep.evaluation.takes import Take
 
 Row = dict[str, Any]
 SEGMENT_SECONDS = 131_072 / 44_100
@@ -30,13 +31,9 @@ class Scorer:
         """An assignment, and one BSS Eval frame, for each segment in which the parts play together."""
         length, ensemble = round(self.seconds * take.rate), take.ensemble
         starts = (
-            []
-            if ensemble.named
-            else ensemble.segment_starts(self.seconds, default_threshold(len(take.parts)))
+            np.zeros(0) if ensemble.named else ensemble.segment_starts(self.seconds, default_threshold(len(take.parts)))
         )
-        examples = [
-            self._example(take, estimates, "segment", round(at * take.rate), length, length) for at in starts
-        ]
+        examples = [self._example(take, estimates, "segment", round(at * take.rate), length, length) for at in starts]
         return [row for rows, _ in examples for row in rows]
 
     def _example(
@@ -51,7 +48,7 @@ class Scorer:
         columns: dict[str, Any] = {
             "source": take.parts,
             "instrument": [part.instrument for part in take.ensemble.sources],
-            "estimate": [estimates.names[index] for index in order],
+            "estimate": [estimates.names[index] for index in order.tolist()],
             "si_sdr": pairwise[parts, order].tolist(),
             "si_sdr_mixture": before.tolist(),
             "si_sdr_improvement": (pairwise[parts, order] - before).tolist(),
@@ -59,9 +56,7 @@ class Scorer:
         }
         frames = metrics.bss_frames(self.bss, references, stems, window) if self.bss else None
         if frames is not None:
-            with warnings.catch_warnings(
-                action="ignore", category=RuntimeWarning
-            ):  # the median of no frames is NaN
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # the median of no frames is NaN
                 columns |= dict(zip(METRICS, np.nanmedian(frames, -1).tolist(), strict=True))
         if not take.ensemble.named:
             confusion = source_confusion(references, stems, take.rate)

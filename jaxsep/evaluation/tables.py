@@ -24,12 +24,9 @@ _FORMULA = r"'*[=+\-@\t\r]"
 
 def write_scores(scores: pd.DataFrame, folder: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    guarded = {
-        name: scores[name].map(lambda text: f"'{text}" if re.match(_FORMULA, text) else text)
-        for name in _TEXT
-    }
+    guarded = {name: scores[name].map(lambda text: f"'{text}" if re.match(_FORMULA, text) else text) for name in _TEXT}
     with atomic(folder / "scores.csv") as scratch:
-        scores.assign(**guarded).round(4).to_csv(scratch, index=False, errors="replace")
+        scores.assign(**guarded).round(6).to_csv(scratch, index=False, errors="replace")
 
 
 def read_scores(folder: Path) -> pd.DataFrame:
@@ -56,10 +53,7 @@ def summarise(scores: pd.DataFrame) -> dict[str, Any]:
         return {name: _number(rows[name].mean()) for name in names} | counts
 
     def statistics(rows: pd.DataFrame) -> dict[str, Any]:
-        return {
-            name: {kind: _number(rows[name].agg(kind)) for kind in ("mean", "std", "median")}
-            for name in names
-        }
+        return {name: {kind: _number(rows[name].agg(kind)) for kind in ("mean", "std", "median")} for name in names}
 
     pieces = scores[scores["scope"] == "piece"]
     return {
@@ -70,9 +64,7 @@ def summarise(scores: pd.DataFrame) -> dict[str, Any]:
 
 
 def write_summary(summary: dict[str, Any], folder: Path) -> None:
-    write_whole(
-        folder / "summary.json", json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2) + "\n"
-    )
+    write_whole(folder / "summary.json", json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2) + "\n")
 
 
 def read_summary(folder: Path) -> dict[str, Any]:

@@ -1,24 +1,21 @@
-"""An ensemble's audio, and the systems that separate it."""
+"""The ensembles to score, and their audio."""
 
-import re
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import Protocol
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxsep.data import audio
-from jaxsep.data.dataset import Dataset
+from jaxsep.data.dataset import Dataset, Piece
 from jaxsep.data.index import Recording
-from jaxsep.data.segments import Ensemble
+from jaxsep.data.segments import Ensemble, ensembles
 from jaxsep.errors import UserError
 from jaxsep.evaluation.bss import Stems
-from jaxsep.evaluation.oracles import Oracle, oracle_stems
-from jaxsep.inference.separator import Separator
 
-_DERIVED = "mix", "mixture", "residual", "accompaniment"
+log = logging.getLogger(__name__)
+
+_STEM_NAMES = {"vocals", "accompaniment", "drums", "bass", "other"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,89 +49,18 @@ def read_take(dataset: Dataset, ensemble: Ensemble, mono: bool) -> Take:
     return Take(ensemble, rate, parts[: len(ensemble.sources)], mixture)
 
 
-@dataclass(frozen=True, eq=False)
-class Estimates:
-    names: Sequence[str]
-    stems: Stems
-    ordered: bool
-    """Whether each stands in the place of its reference. If not, the best assignment is sought."""
-
-
-class System(Protocol):
-    def __call__(self, take: Take) -> Estimates: ...
-
-
-@dataclass(frozen=True)
-class ModelSystem:
-    separator: Separator
-
-    def __call__(self, take: Take) -> Estimates:
-        stems, description = self.separator.separate(take.mixture.T, take.rate), self.separator.description
-        names = description.outputs[: description.model.sources]
-        return Estimates(names, np.stack([stems[name].T for name in names]), ordered=bool(description.stems))
-
-
-@dataclass(frozen=True)
-class OracleSystem:
-    kind: Oracle
-
-    def __call__(self, take: Take) -> Estimates:
-        sources = take.references
-        if take.ensemble.others:
-            sources = np.concatenate([sources, [take.mixture - sources.sum(0)]])
-        return Estimates(
-            take.parts, np.asarray(oracle_stems(self.kind, sources, take.mixture))[: len(take.parts)], True
-        )
-
-
-@dataclass(frozen=True)
-class FolderSystem:
-    """Another tool's output, as <piece>/<stem>.<any audio type>. Stems named like the parts are paired by name."""
-
-    root: Path
-    one_piece: bool
-    """If there is only one piece, its stems may lie in the root, or under the name of its mixture."""
-
-    def files(self, ensemble: Ensemble) -> tuple[list[Path], bool]:
-        """The estimates, and whether they are in the order of the parts."""
-        piece = ensemble.piece
-        names = [piece.name, PurePosixPath(piece.name).name]
-        if piece.mixture and (
-            self.one_piece or not re.fullmatch("mix(ture)?", PurePosixPath(piece.mixture.file).stem)
-        ):
-            names.append(PurePosixPath(piece.mixture.file).stem)
-        for folder in (self.root / name for name in names + [""] * self.one_piece):
-            found = {
-                f.stem.casefold(): f
-                for f in sorted(folder.glob("[!.]*"))
-                if f.suffix.lower() in audio.SUFFIXES
-            }
-            own = [
-                (part.name.casefold(), PurePosixPath(part.main.file).stem.casefold())
-                for part in ensemble.sources
-            ]
-            if len(
-                named := [file for name, stem in own if (file := found.get(name) or found.get(stem))]
-            ) == len(own):
-                return named, True
-            if stems := [file for name, file in found.items() if name not in _DERIVED]:
-                if ensemble.named or len(stems) < len(own):
-                    wanted = ", ".join(part.name for part in ensemble.sources)
-                    raise UserError(
-                        f"{folder} lacks an estimate of one of {wanted}; add it, or choose with --stems"
-                    )
-                return stems, False
-        raise UserError(
-            f"{self.root / piece.name} holds no estimates; add them, or leave the piece out with --exclude"
-        )
-
-    def __call__(self, take: Take) -> Estimates:
-        (files, ordered), (channels, length), stems = self.files(take.ensemble), take.mixture.shape, []
-        for file in files:
-            samples, rate = audio.read(file)
-            if abs(len(samples) / rate - length / take.rate) > 1:
-                raise UserError(
-                    f"{file} lasts {len(samples) / rate:.1f} s, but its piece lasts {length / take.rate:.1f} s"
-                )
-            stems.append(audio.resample(audio.with_channels(samples, channels), rate, take.rate, length).T)
-        return Estimates([file.stem for file in files], np.stack(stems), ordered)
+def choose_ensembles(pieces: Sequence[Piece], sources: int | None, stems: Sequence[str] | None) -> list[Ensemble]:
+    """Without a number of `sources` or named `stems`, a song gives its stems, and any other piece all its parts."""
+    chosen: list[Ensemble] = []
+    for piece in pieces:
+        if piece.tags is not None:
+            raise UserError(f"{piece.name} has tags but no stems, so there is nothing to score against")
+        names = [part.name for part in piece.parts]
+        is_song = not sources and len(_STEM_NAMES.intersection(map(str.casefold, names))) > 1
+        chosen += ensembles([piece], sources, stems or (names if is_song else None))
+    wanted = f"the stems {', '.join(stems)}" if stems else f"{sources} parts or more"
+    if not chosen:
+        raise UserError(f"no piece has {wanted}, so there is nothing to score")
+    if left_out := len(pieces) - len({ensemble.piece.name for ensemble in chosen}):
+        log.warning("%d of %d pieces do not have %s, and are left out", left_out, len(pieces), wanted)
+    return chosen

@@ -32,11 +32,9 @@ def join(chunks: Iterable[Chunk], size: int, hop: int) -> Iterator[Signal]:
     """Cross-fade the chunks into a stream. Dividing by the summed weights gives unit gain at any overlap."""
     from_edge = np.minimum(np.arange(size), np.arange(size)[::-1]) + 1
     window = np.minimum(from_edge / (size - hop + 1), 1).astype(np.float32)
-    total, weight = np.float32(0), np.float32(0)
+    total = weight = np.zeros(size, np.float32)
     for chunk in chunks:
         total, weight = total + window * chunk.samples, weight + window
         done = chunk.last or hop
         yield total[..., :done] / weight[:done]
-        total, weight = (
-            np.concatenate([x[..., hop:], np.zeros_like(x[..., :hop])], -1) for x in (total, weight)
-        )
+        total, weight = (np.concatenate([x[..., hop:], np.zeros_like(x[..., :hop])], -1) for x in (total, weight))

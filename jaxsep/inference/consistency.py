@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxsep.signal import wiener
 from jaxsep.signal.stft import istft, stft
 
 Stems = Float[Array, "source channel time"]
@@ -28,16 +29,31 @@ def fit_gains(estimates: Stems, mixture: Mixture) -> Stems:
     return gains[:, None, None] * estimates
 
 
+def _window(sample_rate: int) -> int:
+    """2048 samples at 44.1 kHz."""
+    return 1 << round(0.03 * sample_rate).bit_length()
+
+
+@partial(jax.jit, static_argnames=("kind", "sample_rate"))
+def wiener_filter(stems: Stems, mixture: Mixture, kind: str, sample_rate: int) -> Stems:
+    """Filter the mixture by the stems' statistics in this chunk. The multichannel filter takes channels in pairs."""
+    size, scale = _window(sample_rate), jnp.abs(mixture).max() + 1e-30
+    estimates, spectra = stft(stems / scale, size, size // 2), stft(mixture / scale, size, size // 2)
+    apply = wiener.multichannel if kind == "multi" else wiener.single_channel
+    pairs = [apply(estimates[:, first : first + 2], spectra[first : first + 2]) for first in range(0, len(mixture), 2)]
+    return scale * istft(jnp.concatenate(pairs, 1), size // 2, mixture.shape[-1])
+
+
 @partial(jax.jit, static_argnames=("sample_rate", "model_rate"))
 def share_remainder(stems: Stems, mixture: Mixture, sample_rate: int, model_rate: int) -> Stems:
     """Give what the stems lack of the mixture to whichever is loudest at each time and frequency.
 
     Above the model's band they are all silent, so there the top octave that it hears decides.
     """
-    size = 1 << round(0.03 * sample_rate).bit_length()
+    size = _window(sample_rate)
     top = size // 2 * min(model_rate, sample_rate) // sample_rate
     spectra = stft(stems, size, size // 2)
-    power = spectra.real**2 + spectra.imag**2
+    power = wiener.power(spectra)
     power /= power.max() + 1e-30
     power += 1e-3 * power[..., top // 2 : top + 1].mean(-1, keepdims=True) + 1e-20
     remainder = stft(mixture - stems.sum(0), size, size // 2)

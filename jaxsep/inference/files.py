@@ -33,11 +33,7 @@ def destinations(inputs: Iterable[Path], output: Path) -> dict[Path, Path]:
     for given in inputs:
         files = [given]
         if given.is_dir():
-            files = [
-                f
-                for f in sorted(given.iterdir())
-                if f.suffix.lower() in SUFFIXES and not f.name.startswith(".")
-            ]
+            files = [f for f in sorted(given.iterdir()) if f.suffix.lower() in SUFFIXES and not f.name.startswith(".")]
         if not files:
             raise UserError(f"{given} holds no audio files")
         for file in (file for file in files if file not in result):
@@ -63,9 +59,7 @@ def separate_file(
     container, subtype = _ENCODINGS[encoding]
     targets = {name: folder / f"{name}.{container.lower()}" for name in separator.sources}
     if clashes := {path.resolve() for path in targets.values()} & {path.resolve() for path in (file, *keep)}:
-        raise UserError(
-            f"a stem of {file} would overwrite the input {clashes.pop()}; choose another folder with -o"
-        )
+        raise UserError(f"a stem of {file} would overwrite the input {clashes.pop()}; choose another folder with -o")
     with open_audio(file) as sound, ExitStack() as stack:
         if sound.frames == 0:
             raise UserError(f"{file} holds no samples")
@@ -75,9 +69,7 @@ def separate_file(
         scratches = [stack.enter_context(scratch_file(folder)) for _ in targets]
         peak, done = 0.0, 0
         with ExitStack() as writing:
-            writers = [
-                writing.enter_context(_writer(path, rate, channels, wav, "FLOAT")) for path in scratches
-            ]
+            writers = [writing.enter_context(_writer(path, rate, channels, wav, "FLOAT")) for path in scratches]
             for block in stream.blocks:
                 for write, stem in zip(writers, block, strict=True):
                     write(stem.T)
@@ -86,9 +78,7 @@ def separate_file(
         if subtype != "FLOAT":
             gain = 1 / max(peak, 1.0)
             if gain < 1:
-                log.warning(
-                    "%s: all stems are lowered by %.2f dB, so that none clips", file, 20 * np.log10(peak)
-                )
+                log.warning("%s: all stems are lowered by %.2f dB, so that none clips", file, 20 * np.log10(peak))
             for row, floats in enumerate(scratches):
                 scratches[row] = stack.enter_context(scratch_file(folder))
                 with _writer(scratches[row], rate, channels, container.replace("WAV", wav), subtype) as write:
@@ -100,9 +90,7 @@ def separate_file(
 
 
 @contextmanager
-def _writer(
-    path: Path, rate: int, channels: int, container: str, subtype: str
-) -> Iterator[Callable[[Audio], None]]:
+def _writer(path: Path, rate: int, channels: int, container: str, subtype: str) -> Iterator[Callable[[Audio], None]]:
     """Gives a function that appends audio. Its failures are not mistaken for the input's."""
 
     @contextmanager
@@ -116,8 +104,6 @@ def _writer(
 
     with path.open("wb") as file:
         with explained():
-            sound = soundfile.SoundFile(
-                file.fileno(), "w", rate, channels, subtype, format=container, closefd=False
-            )
+            sound = soundfile.SoundFile(file.fileno(), "w", rate, channels, subtype, format=container, closefd=False)
         with sound:
             yield explained()(sound.write)

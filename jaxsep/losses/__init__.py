@@ -3,6 +3,7 @@
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 from pydantic import Field
@@ -21,6 +22,7 @@ LOSSES: Registry[Distance] = Registry(
         "thresholded_snr": distances.negative_snr,
         "l1": distances.mean_absolute_error,
         "mse": distances.mean_squared_error,
+        "magnitude_mse": distances.magnitude_error,
     },
 )
 
@@ -51,3 +53,10 @@ def example_loss(
         pairwise = jax.vmap(jax.vmap(distance, (0, None, None)), (None, 0, None))
         estimates = estimates[best_permutation(pairwise(lax.stop_gradient(estimates), targets, mixture))]
     return paired(estimates, targets, mixture).mean()
+
+
+def cross_entropy(
+    probabilities: Float[Array, "batch source"], tags: Float[Array, "batch source"]
+) -> Float[Array, " batch"]:
+    """The loss named "tags"."""
+    return -jnp.log(jnp.where(tags > 0, probabilities, 1 - probabilities).clip(0) + 1e-7).mean(-1)

@@ -9,6 +9,9 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsep.signal.stft import stft
+from jaxsep.signal.wiener import power
+
 Signal = Float[Array, "channel time"]
 Scalar = Float[Array, ""]
 Distance = Callable[..., Scalar]
@@ -51,9 +54,7 @@ def negative_si_sdr(estimate: Signal, target: Signal, mixture: Signal, ceiling: 
 
 def negative_snr(estimate: Signal, target: Signal, mixture: Signal, ceiling: float = 30.0) -> Scalar:
     """10 log10(|s - e|^2 / |s|^2 + 10^(-ceiling / 10)), the thresholded SNR of Wisdom et al. (2020)."""
-    return _unless_silent(
-        _decibels(_power(target - estimate), _power(target), ceiling), estimate, target, mixture
-    )
+    return _unless_silent(_decibels(_power(target - estimate), _power(target), ceiling), estimate, target, mixture)
 
 
 def mean_absolute_error(estimate: Signal, target: Signal, mixture: Signal) -> Scalar:
@@ -62,3 +63,9 @@ def mean_absolute_error(estimate: Signal, target: Signal, mixture: Signal) -> Sc
 
 def mean_squared_error(estimate: Signal, target: Signal, mixture: Signal) -> Scalar:
     return _power(target - estimate)
+
+
+def magnitude_error(estimate: Signal, target: Signal, mixture: Signal, fft: float = 1024) -> Scalar:
+    """The mean squared difference of magnitude spectrograms (Uhlich et al., 2017)."""
+    e, s = (jnp.sqrt(power(stft(x, int(fft), int(fft) // 2)) + _TINY) for x in (estimate, target))
+    return _power(s - e)

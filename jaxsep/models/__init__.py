@@ -6,12 +6,15 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 from pydantic import BeforeValidator, SerializeAsAny
 
 from jaxsep.models.base import Model, ModelConfig
+from jaxsep.models.blstm import BLSTM
 from jaxsep.models.convtasnet import ConvTasNet
 from jaxsep.models.dcunet import DCUNet
 from jaxsep.models.dprnn import DPRNN
 from jaxsep.models.dptnet import DPTNet
+from jaxsep.models.fnn import FNN
 from jaxsep.models.harmonic import Harmonic
 from jaxsep.models.sepformer import SepFormer
+from jaxsep.models.tagger import Tagger
 from jaxsep.nn.plan import Plan, default_plan
 from jaxsep.registry import Registry
 
@@ -30,12 +33,15 @@ def register_model(model: ModelType) -> ModelType:
     return model
 
 
+register_model(BLSTM)
 register_model(ConvTasNet)
 register_model(DCUNet)
 register_model(DPRNN)
 register_model(DPTNet)
+register_model(FNN)
 register_model(Harmonic)
 register_model(SepFormer)
+register_model(Tagger)
 
 
 def build(config: ModelConfig, plan: Plan | None = None) -> Model:

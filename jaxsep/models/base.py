@@ -1,7 +1,7 @@
 """What every architecture has in common."""
 
 from dataclasses import field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import flax.linen as nn
 import jax
@@ -14,6 +14,7 @@ from jaxsep.schema import Count, Section
 
 Mixture = Float[Array, "batch channel time"]
 Sources = Float[Array, "batch source channel time"]
+Wiener = Literal["none", "single", "multi"]
 Variables = dict[str, Any]
 
 MAX_SOURCES = 64
@@ -31,6 +32,11 @@ class ModelConfig(Section):
     def channels(self) -> int:
         """How many audio channels the model takes at once."""
         return 1
+
+    @property
+    def wiener(self) -> Wiener:
+        """The filter that separation applies to the model's estimates, unless told otherwise."""
+        return "none"
 
 
 class Model(nn.Module):

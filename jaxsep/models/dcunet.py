@@ -46,9 +46,7 @@ LEVELS = {
 
 class DCUNetConfig(ModelConfig):
     name: str = "dcunet"
-    architecture: Literal["mini", "DCUNet-10", "DCUNet-16", "DCUNet-20", "Large-DCUNet-20"] = (
-        "Large-DCUNet-20"
-    )
+    architecture: Literal["mini", "DCUNet-10", "DCUNet-16", "DCUNet-20", "Large-DCUNet-20"] = "Large-DCUNet-20"
     fft: Count = 1024
     kernel: Count = 1024
     """The length of the STFT's window."""
@@ -64,9 +62,7 @@ class DCUNetConfig(ModelConfig):
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.fft % (2 * self.total_stride(0)):
-            raise ValueError(
-                f"{self.architecture} needs an fft that is a multiple of {2 * self.total_stride(0)}"
-            )
+            raise ValueError(f"{self.architecture} needs an fft that is a multiple of {2 * self.total_stride(0)}")
         if not self.stride <= self.kernel <= self.fft:
             raise ValueError("stride, kernel and fft must not decrease, in that order")
         return self
@@ -103,9 +99,7 @@ class _Stage(nn.Module):
         y = (jax.checkpoint(convolve) if self.plan.remat else convolve)(kernel, inputs)
         if not self.normalised:
             re, im = self.param("bias", nn.initializers.zeros, y.shape[-2:])
-            return y + jnp.stack(
-                [re - im, re + im]
-            )  # each real convolution's bias, through the complex product
+            return y + jnp.stack([re - im, re + im])  # each real convolution's bias, through the complex product
         scale, shift = Norm("bN", self.plan, name="norm").affine(lax.collapse(y, 3))
         return _Pending(y, scale.reshape(2, -1), shift.reshape(2, -1))
 
@@ -118,9 +112,7 @@ class DCUNet(Model):
         c, time = self.config, mixture.shape[-1]
         spectra = tight_stft(fit_length(mixture.squeeze(1), max(time, c.kernel)), c.fft, c.kernel, c.stride)
         frames, multiple = spectra.shape[1], c.total_stride(1)
-        fitted = (
-            frames + (1 - frames) % multiple if c.fit_frames == "pad" else frames - (frames - 1) % multiple
-        )
+        fitted = frames + (1 - frames) % multiple if c.fit_frames == "pad" else frames - (frames - 1) % multiple
         image = jnp.stack([spectra.real, spectra.imag], -1).swapaxes(1, 2)[..., None]
         mask = _bound(self._u_net(fit_length(image, fitted, 2)), c.mask)
         mask = fit_length(jnp.einsum("bkfs->bsfk", mask), frames, 2)

@@ -39,9 +39,7 @@ class _Layer(nn.Module):
     def __call__(self, x: Float[Array, "sequence time feature"]) -> Float[Array, "sequence time feature"]:
         c, plan = self.config, self.plan
         x = Norm(c.norm, plan, name="attention_norm")(x + SelfAttention(c.heads, plan, name="attention")(x))
-        h = Activation(c.activation, name="activation")(
-            LSTM(c.hidden, plan, self.bidirectional, name="lstm")(x)
-        )
+        h = Activation(c.activation, name="activation")(LSTM(c.hidden, plan, self.bidirectional, name="lstm")(x))
         return Norm(c.norm, plan, name="norm")(x + Dense(x.shape[-1], plan, name="output")(h))
 
 

@@ -66,10 +66,7 @@ def _normalise(x: Array) -> Array:
 
 
 def _neighbours(x: Array, distance: int, axis: int) -> list[Array]:
-    return [
-        pad_axis(x, step, -step, axis) if distance < x.shape[axis] else 0 * x
-        for step in (distance, -distance)
-    ]
+    return [pad_axis(x, step, -step, axis) if distance < x.shape[axis] else 0 * x for step in (distance, -distance)]
 
 
 def _others(x: Float[Array, "batch voice ..."]) -> Float[Array, "batch voice ..."]:
@@ -100,21 +97,13 @@ class _NoteBlock(nn.Module):
         salience, related = jnp.split(Dense(_POOLS + 12, plan, name="probes")(n).swapaxes(2, 3), [_POOLS], 2)
         pools = nn.softmax(2 * salience)
         ranks = plan.einsum("btkp,pq->btkq", pools, np.tri(_SEMITONES).T * 2 - 1 - np.eye(_SEMITONES))
-        across = jnp.concatenate(
-            [ranks, Dense(_SEMITONES, plan, use_bias=False, name="intervals")(related)], 2
-        )
-        summary = Dense(width, plan, name="summary")(
-            lax.collapse(plan.einsum("btkp,btpc->btkc", pools, n), 2)
-        )
+        across = jnp.concatenate([ranks, Dense(_SEMITONES, plan, use_bias=False, name="intervals")(related)], 2)
+        summary = Dense(width, plan, name="summary")(lax.collapse(plan.einsum("btkp,btpc->btkc", pools, n), 2))
         context = (
             *_neighbours(n[..., : width // 2], self.dilation, 1),
             *_neighbours(n[..., -width // 8 :], 1, 2),
         )
-        return (
-            x
-            + summary[:, :, None]
-            + _Mlp(2 * width, width, plan, name="mlp")(n, *context, across.swapaxes(2, 3))
-        )
+        return x + summary[:, :, None] + _Mlp(2 * width, width, plan, name="mlp")(n, *context, across.swapaxes(2, 3))
 
 
 class _Tracker(nn.Module):
@@ -123,9 +112,7 @@ class _Tracker(nn.Module):
     plan: Plan
 
     @nn.compact
-    def __call__(
-        self, state: Voices, notes: Notes, choice: Float[Array, "batch voice frame semitone"]
-    ) -> Voices:
+    def __call__(self, state: Voices, notes: Notes, choice: Float[Array, "batch voice frame semitone"]) -> Voices:
         plan, width = self.plan, state.shape[-1]
         heard = jnp.concatenate([plan.einsum("bvtp,btpc->bvtc", choice, notes), 2 * choice], -1)
         state += _Mlp(2 * width, width, plan, name="listen")(heard, _others(heard), _normalise(state))
@@ -173,9 +160,7 @@ class _Refiner(nn.Module):
         inputs = spectra, 1j * spectra, upper + lower, upper - lower
         correction = sum(tap * x[:, None] for tap, x in zip(taps, inputs, strict=True))
         return (
-            nn.softmax(logits + 8 * change, 1) * spectra[:, None]
-            + correction
-            - jnp.mean(correction, 1, keepdims=True)
+            nn.softmax(logits + 8 * change, 1) * spectra[:, None] + correction - jnp.mean(correction, 1, keepdims=True)
         )
 
 
@@ -201,15 +186,13 @@ class Harmonic(Model):
         c, plan, low = self.config, self.plan, self.config.fft // 4
         axis, energy = PitchAxis(_LOWEST - 12, 3, c.fft, c.sample_rate), power(analysis.spectra)
         smooth = plan.einsum("btf,pf->btp", energy, axis.peaks(0.5, 0.008))
-        sharp = jax.vmap(axis.reassign)(energy[..., :low], np.arange(low) + analysis.offset[..., :low])
+        sharp = jax.vmap(axis.reassign)(energy[..., :low], analysis.offset[..., :low] + np.arange(low))
         stacks = [
             axis.stack(_compress(jnp.sqrt(spectrum + 1e-12)), ratios, _LOWEST, _SEMITONES) - 0.5
             for spectrum, ratios in ((smooth, _RATIOS), (sharp, _SHARP_RATIOS))
         ]
         x = _Mlp(2 * c.width, c.width, plan, name="embed")(*stacks)
-        x += self.param("pitches", nn.initializers.normal(0.02), (_SEMITONES * c.width,)).reshape(
-            _SEMITONES, -1
-        )
+        x += self.param("pitches", nn.initializers.normal(0.02), (_SEMITONES * c.width,)).reshape(_SEMITONES, -1)
         for index in range(c.blocks):
             x = _NoteBlock((1, 2, 4, 1, 8)[index % 5], plan, name=f"block{index}")(x)
         return _normalise(x)
@@ -223,9 +206,9 @@ class Harmonic(Model):
         )
         tilt = np.outer(np.linspace(1, -1, c.sources), np.linspace(-1, 1, _SEMITONES))[:, None]
         logits = 3 * (jnp.einsum("btpr,vr->bvtp", leaning, registers) + fine.mean(-1)[:, None]) + 2 * tilt
-        state = registers @ self.param(
-            "registers", nn.initializers.normal(0.3), (_REGISTERS * c.width,)
-        ).reshape(_REGISTERS, -1)
+        state = registers @ self.param("registers", nn.initializers.normal(0.3), (_REGISTERS * c.width,)).reshape(
+            _REGISTERS, -1
+        )
         state = jnp.broadcast_to(state[:, None], (*logits.shape[:3], c.width))
 
         state = _Tracker(plan, name="choose")(state, notes, nn.softmax(logits))
@@ -240,9 +223,7 @@ class Harmonic(Model):
         axis = PitchAxis(_LOWEST, _STEPS, c.fft, c.sample_rate)
         series = axis.series(lax.collapse(choice[..., None] * nn.softmax(2 * fine)[:, None], 3), amplitudes)
         octaves = np.log2(np.arange(c.fft // 2 + 1) + 8)
-        bands = _interpolation(octaves, np.linspace(octaves[0], octaves[-1], _NOISE_BANDS)).T * 2 ** (
-            -octaves / 2
-        )
+        bands = _interpolation(octaves, np.linspace(octaves[0], octaves[-1], _NOISE_BANDS)).T * 2 ** (-octaves / 2)
         shapes = np.concatenate([axis.peaks(0.9, 0.005) + 0.01 * axis.peaks(3, 0.03), 0.03 * bands])
         return plan.einsum("bvtp,pf->bvtf", jnp.concatenate([nn.relu(series), jnp.exp(noise)], -1), shapes)
 

@@ -90,9 +90,7 @@ def _on_spectra(x: Image, kernel: Kernel, stride: Pair, plan: Plan) -> Image:
         tiles = tiles.reshape(-1, tile[0], stride[0], columns, tile[1], stride[1], *x.shape[3:])
         tiles = jnp.einsum("nhscwtpi->hwpncsti", tiles).reshape(to_inputs.shape[1], -1, weights.shape[1])
         products = plan.einsum("mni,mio->mno", plan.einsum("mq,qni->mni", to_inputs, tiles), weights)
-        y = plan.einsum("qm,mno->qno", from_products, products).reshape(
-            *valid, 2, -1, columns, weights.shape[2]
-        )
+        y = plan.einsum("qm,mno->qno", from_products, products).reshape(*valid, 2, -1, columns, weights.shape[2])
         return lax.collapse(jnp.einsum("hwpnco->nhcwpo", y), 2, 4)[:, :, : outputs[1]]
 
     x = fit_length(fit_length(x, (rows - 1) * hop[0] + span[0], 1), (columns - 1) * hop[1] + span[1], 2)

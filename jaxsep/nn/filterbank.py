@@ -22,9 +22,7 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, x: Float[Array, "batch time"]) -> Float[Array, "batch frame filter"]:
         frames = frame(fit_length(x, max(x.shape[-1], self.kernel)), self.kernel, self.stride)
-        return jnp.einsum(
-            "bfk,nk->bfn", frames, _filters(self, self.filters, self.kernel), precision="highest"
-        )
+        return jnp.einsum("bfk,nk->bfn", frames, _filters(self, self.filters, self.kernel), precision="highest")
 
 
 class Decoder(nn.Module):

@@ -76,9 +76,7 @@ def _backward(plan: Plan, saved: tuple[Array, ...], d_hs: Steps) -> tuple[Array,
         return (d_cell, d_h), (d_x, jnp.unstack(d_gates))
 
     zeros = jnp.zeros_like(hs[0])
-    _, (d_xs, d_gates) = lax.scan(
-        step, (zeros, zeros), (gates, cells, d_hs), reverse=True, unroll=plan.unroll
-    )
+    _, (d_xs, d_gates) = lax.scan(step, (zeros, zeros), (gates, cells, d_hs), reverse=True, unroll=plan.unroll)
     inputs = jnp.concatenate([xs, pad_axis(hs, 1, -1, 0), jnp.ones_like(xs[..., :1])], -1)
     d_weights = jnp.stack([plan.einsum("tsi,tsg->ig", inputs[:, d], d_gates[d]) for d in range(len(kernel))])
     return d_weights[:, :-1], d_weights[:, -1], d_xs

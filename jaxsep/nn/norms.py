@@ -1,6 +1,7 @@
 """Normalisation layers, under the names that Asteroid gives them."""
 
 import math
+from functools import partial
 from typing import Literal
 
 import flax.linen as nn
@@ -48,11 +49,10 @@ class Norm(nn.Module):
         if self.is_initializing() or not self.is_mutable_collection("batch_stats"):
             return running_mean.value, running_variance.value
         axes, count = tuple(range(x.ndim - 1)), math.prod(x.shape[:-1])
-        mean, square = x.mean(axes), jnp.square(x).mean(axes)
-        if self.plan.batch_axis:
-            mean, square = lax.pmean((mean, square), self.plan.batch_axis)
-            count *= lax.axis_size(self.plan.batch_axis)
-        variance = _variance(mean, square)
+        average = partial(lax.pmean, axis_name=self.plan.batch_axis or ())
+        mean = average(x.mean(axes))
+        variance = average(jnp.square(x - lax.stop_gradient(mean)).mean(axes))
+        count *= lax.axis_size(self.plan.batch_axis or ())
         running_mean.value += 0.1 * (mean - running_mean.value)
         running_variance.value += 0.1 * (variance * (count / max(count - 1, 1)) - running_variance.value)
         return mean, variance
@@ -61,12 +61,10 @@ class Norm(nn.Module):
 def _example_moments(x: Array, kind: NormName) -> tuple[Array, Array]:
     frames = tuple(range(1, x.ndim - 1))
     axes = {"gLN": (*frames, -1), "fgLN": frames}.get(kind, (-1,))
-    mean, square = x.mean(axes, keepdims=True), jnp.square(x).mean(axes, keepdims=True)
-    if kind == "cgLN":
-        so_far = jnp.arange(1, x.shape[-2] + 1)[:, None]
-        mean, square = mean.cumsum(-2) / so_far, square.cumsum(-2) / so_far
-    return mean, _variance(mean, square)
-
-
-def _variance(mean: Array, square: Array) -> Array:
-    return jnp.maximum(square - mean**2, 0)
+    mean = x.mean(axes, keepdims=True)
+    variance = jnp.square(x - lax.stop_gradient(mean)).mean(axes, keepdims=True)
+    if kind != "cgLN":
+        return mean, variance
+    so_far = jnp.arange(1, x.shape[-2] + 1)[:, None]
+    running_mean, running_square = (y.cumsum(-2) / so_far for y in (mean, variance + mean**2))
+    return running_mean, jnp.maximum(running_square - running_mean**2, 0)

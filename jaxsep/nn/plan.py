@@ -5,6 +5,7 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -36,13 +37,11 @@ class Plan:
         """Left alone, accelerators multiply float32 with fewer bits."""
         return lax.Precision.HIGHEST if self.precision == "float32" else None
 
-    def einsum(self, axes: str, a: Float[Array, "..."], b: Float[Array, "..."]) -> Float[Array, "..."]:
+    def einsum(self, axes: str, a: Array | np.ndarray, b: Array | np.ndarray) -> Float[Array, "..."]:
         """A product in this plan's precision, summed in float32."""
-        a, b = a.astype(self.precision), b.astype(self.precision)
+        a, b = jnp.asarray(a, self.precision), jnp.asarray(b, self.precision)
         result = self.precision if self.backend == "cpu" else "float32"  # the CPU lacks some mixed products
-        return jnp.einsum(axes, a, b, precision=self.matmul_precision, preferred_element_type=result).astype(
-            "float32"
-        )
+        return jnp.einsum(axes, a, b, precision=self.matmul_precision, preferred_element_type=result).astype("float32")
 
 
 # A CPU wants its working set in cache. An accelerator wants few, large launches.

@@ -45,6 +45,4 @@ def rematerialised(layer: ModuleType, plan: Plan) -> ModuleType:
 
 def repeated(layer: ModuleType, times: int) -> ModuleType:
     """A stack of `layer(carry, setting) -> (carry, None)` that is compiled once, whatever its depth."""
-    return nn.scan(
-        layer, variable_axes={"params": 0, "batch_stats": 0}, split_rngs={"params": True}, length=times
-    )
+    return nn.scan(layer, variable_axes={"params": 0, "batch_stats": 0}, split_rngs={"params": True}, length=times)

@@ -33,9 +33,7 @@ class PitchAxis:
 
     def peaks(self, width: float, spread: float) -> Float[np.ndarray, "point bin"]:
         """A Gaussian of height 1 at each point, `width` bins wide and widening by `spread` of its frequency."""
-        distance = (np.arange(self.fft // 2 + 1) - self.bins[:, None]) / np.hypot(
-            width, spread * self.bins[:, None]
-        )
+        distance = (np.arange(self.fft // 2 + 1) - self.bins[:, None]) / np.hypot(width, spread * self.bins[:, None])
         return np.where(np.abs(distance) < 6, np.exp(-(distance**2) / 2), 0).astype(np.float32)
 
     def reassign(
@@ -69,6 +67,4 @@ class PitchAxis:
         size = 1 << int(fundamentals.shape[-1] + shifts[-1]).bit_length()
         pattern = np.maximum(1 - np.abs(np.arange(size) - shifts[:, None]), 0).astype(np.float32)
         comb = jnp.matmul(amplitudes, pattern, precision="highest")
-        return fit_length(
-            jnp.fft.irfft(jnp.fft.rfft(fundamentals, size) * jnp.fft.rfft(comb)), len(self.bins)
-        )
+        return fit_length(jnp.fft.irfft(jnp.fft.rfft(fundamentals, size) * jnp.fft.rfft(comb)), len(self.bins))

@@ -34,18 +34,14 @@ def _tight_scale(size: int, window: int, hop: int) -> Float[np.ndarray, " bin"]:
     return scale
 
 
-def tight_stft(
-    x: Float[Array, "*batch time"], size: int, window: int, hop: int
-) -> Complex[Array, "*batch frame bin"]:
+def tight_stft(x: Float[Array, "*batch time"], size: int, window: int, hop: int) -> Complex[Array, "*batch frame bin"]:
     """Asteroid's STFT: uncentred, under a root-Hann window, and scaled so that its adjoint inverts it."""
     margin = (size - window) // 2
     segments = pad_axis(frame(x, window, hop) * np.sqrt(hann(window)), margin, size - window - margin, -1)
     return jnp.fft.rfft(segments) * _tight_scale(size, window, hop)
 
 
-def tight_istft(
-    spectra: Complex[Array, "*batch frame bin"], window: int, hop: int
-) -> Float[Array, "*batch time"]:
+def tight_istft(spectra: Complex[Array, "*batch frame bin"], window: int, hop: int) -> Float[Array, "*batch time"]:
     """The adjoint of `tight_stft`: its inverse, except within a window of the ends."""
     size = 2 * (spectra.shape[-1] - 1)
     margin = (size - window) // 2

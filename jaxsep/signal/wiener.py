@@ -45,13 +45,10 @@ def solve(matrix: list[list[Any]], vector: list[Array]) -> list[Array]:
     """Solve many small Hermitian systems, given entry by entry. A faint ridge copes with dual mono."""
     size = len(vector)
     ridge = 1e-6 * sum(matrix[i][i].real for i in range(size)) + _TINY
-    rows = [
-        [entry + ridge * (i == j) for j, entry in enumerate(matrix[i])] + [vector[i]] for i in range(size)
-    ]
+    rows = [[entry + ridge * (i == j) for j, entry in enumerate(matrix[i])] + [vector[i]] for i in range(size)]
     for i in range(size):
         pivot = [entry * (1 / rows[i][i].real) for entry in rows[i]]
         rows = [
-            pivot if j == i else [a - row[i] * b for a, b in zip(row, pivot, strict=True)]
-            for j, row in enumerate(rows)
+            pivot if j == i else [a - row[i] * b for a, b in zip(row, pivot, strict=True)] for j, row in enumerate(rows)
         ]
     return [row[-1] for row in rows]

@@ -48,16 +48,10 @@ def restore(run: RunFolder, like: State) -> tuple[State, Standing] | None:
             damaged.append(run.checkpoints / str(step))
             continue
         for folder in damaged:
-            (kept := run.root / "damaged" / f"{folder.name}-{uuid.uuid4().hex[:6]}").parent.mkdir(
-                exist_ok=True
-            )
+            (kept := run.root / "damaged" / f"{folder.name}-{uuid.uuid4().hex[:6]}").parent.mkdir(exist_ok=True)
             folder.rename(kept)
-            log.warning(
-                "The checkpoint %s is damaged; it is kept as %s, and step %d is used", folder, kept, step
-            )
-        return items["optimizer"]._replace(variables=items["variables"]), Standing(
-            **run.progress(step)["standing"]
-        )
+            log.warning("The checkpoint %s is damaged; it is kept as %s, and step %d is used", folder, kept, step)
+        return items["optimizer"]._replace(variables=items["variables"]), Standing(**run.progress(step)["standing"])
     if damaged:
         raise UserError(f"every checkpoint in {run.checkpoints} is damaged; restore one, or start a new run")
     return None
@@ -69,9 +63,7 @@ class Checkpoints:
         run.checkpoints.mkdir(parents=True, exist_ok=True)
         for unfinished in run.checkpoints.glob("*.orbax-checkpoint-tmp*"):
             unfinished.rmtree()
-        options = ocp.CheckpointManagerOptions(
-            preservation_policy=self, multiprocessing_options=alone(), create=False
-        )
+        options = ocp.CheckpointManagerOptions(preservation_policy=self, multiprocessing_options=alone(), create=False)
         self._manager = ocp.CheckpointManager(run.checkpoints, options=options)
 
     def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
@@ -93,9 +85,7 @@ class Checkpoints:
         }
         items = {name: ocp.args.StandardSave(item) for name, item in arrays.items()}
         with self._writing():
-            self._manager.save(
-                step, args=ocp.args.Composite(progress=ocp.args.JsonSave(progress), **items), force=True
-            )
+            self._manager.save(step, args=ocp.args.Composite(progress=ocp.args.JsonSave(progress), **items), force=True)
 
     def close(self) -> None:
         """Wait for the last save."""

@@ -7,9 +7,11 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from jaxsep.data.config import DataConfig
+from jaxsep.data.corpus import Corpus, open_corpus
 from jaxsep.losses import LOSSES, LossConfig
-from jaxsep.models import AnyModelConfig
+from jaxsep.models import MODELS, AnyModelConfig
 from jaxsep.nn.plan import Execution
+from jaxsep.progress import Progress, quiet
 from jaxsep.schema import Count, Natural, Section
 from jaxsep.training.optimizer import OptimizerConfig
 
@@ -48,12 +50,24 @@ class Config(Section):
     def pit(self) -> bool:
         return not self.data.stems if self.loss.pit is None else self.loss.pit
 
+    @property
+    def weak(self) -> bool:
+        """Whether the model learns from tags, and never sees a stem."""
+        return self.loss.name == "tags"
+
+    def corpus(self, progress: Progress = quiet) -> Corpus:
+        return open_corpus(self.data, self.model.sources, self.model.channels, self.pit, self.weak, progress)
+
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.data.stems and len(self.data.stems) != self.model.sources:
             raise ValueError(f"data.stems names {len(self.data.stems)} stems; set model.sources to that")
         if getattr(self.model, "sample_rate", self.data.sample_rate) != self.data.sample_rate:
             raise ValueError("model.sample_rate and data.sample_rate differ; set both")
+        if self.weak:
+            if self.pit or not hasattr(MODELS[self.model.name], "tags"):
+                raise ValueError("the tags loss needs data.stems, no PIT, and a model that gives tags, such as tagger")
+            return self
         try:
             inspect.signature(LOSSES[self.loss.name]).bind(None, None, None, **self.loss.options)
         except TypeError as error:

@@ -43,20 +43,21 @@ def step_shapes(recipe: Recipe, mesh: Mesh | AbstractMesh) -> tuple[State, Any]:
     config = recipe.config
 
     def split(*shape: int) -> jax.ShapeDtypeStruct:
-        shape = config.train.batch_size, *shape, config.model.channels, config.data.segment
-        return jax.ShapeDtypeStruct(shape, np.float32, sharding=NamedSharding(mesh, P(AXIS)))
+        return jax.ShapeDtypeStruct(
+            (config.train.batch_size, *shape), np.float32, sharding=NamedSharding(mesh, P(AXIS))
+        )
 
+    audio = config.model.channels, config.data.segment
+    targets = {"tags": split(config.model.sources)} if config.weak else {"sources": split(config.model.sources, *audio)}
     state = jax.tree.map(
         lambda leaf: leaf.update(sharding=NamedSharding(mesh, P())), jax.eval_shape(recipe.initial_state)
     )
-    return state, {"mixture": split(), "sources": split(config.model.sources)}
+    return state, {"mixture": split(*audio)} | targets
 
 
 def parallel_validation(recipe: Recipe, mesh: Mesh) -> Any:
     specs = P(), P(AXIS)
-    return jax.jit(
-        jax.shard_map(recipe.validate, mesh=mesh, in_specs=specs, out_specs=specs, check_vma=False)
-    )
+    return jax.jit(jax.shard_map(recipe.validate, mesh=mesh, in_specs=specs, out_specs=specs, check_vma=False))
 
 
 def replicate(tree: Any, mesh: Mesh) -> Any:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import jax
 import numpy as np
@@ -35,9 +34,7 @@ class Outcome:
     stopped_early: bool
 
 
-def train(
-    config: ConfigLike, run: PathLike, overrides: Iterable[str] = (), *, progress: Progress = quiet
-) -> Outcome:
+def train(config: ConfigLike, run: PathLike, overrides: Iterable[str] = (), *, progress: Progress = quiet) -> Outcome:
     """Train in the folder `run`, or resume the run that is there.
 
     Args:
@@ -58,7 +55,7 @@ def train(
         raise UserError(f"the processes find different data in {settings.data.path}; give each the same copy")
     enable_cache()
     recipe = Recipe.of(settings)
-    with open_run(folder, recipe, data.manifest) as opened:
+    with open_run(folder, recipe, data) as opened:
         return _Loop(recipe, mesh, data, opened, progress).run()
 
 
@@ -68,6 +65,7 @@ class _Loop:
         self.config, self.checkpoints, self.logs = recipe.config, run.checkpoints, run.logs
         self.state, self.step, self.standing = replicate(run.state, mesh), int(run.state.step), run.standing
         self.update, self.measure = parallel_step(recipe, mesh), parallel_validation(recipe, mesh)
+        self.steer = jax.jit(recipe.after_validation, donate_argnums=0)
         self.unlogged: list[dict[str, jax.Array]] = []
         self.logged_at, self.note = time.perf_counter(), "compiling"
 
@@ -92,9 +90,7 @@ class _Loop:
                 stopping = stop_requested(self.step) and self.step < last
                 self.housekeeping(ending=stopping or self.step == last, early=self.step - first <= 2)
                 if stopping:
-                    raise Interrupted(
-                        f"stopped at step {self.step}, which is saved; the same command resumes"
-                    )
+                    raise Interrupted(f"stopped at step {self.step}, which is saved; the same command resumes")
                 if self.out_of_patience:
                     break
         self.progress("Training", self.step, self.step, self.note)
@@ -113,7 +109,7 @@ class _Loop:
         # A last validation off the schedule steers nothing, so a run that is then extended equals one that was not.
         if scheduled and loss is not None:
             self.standing = self.standing.after(loss)
-            self.state = jax.jit(self.recipe.after_validation, donate_argnums=0)(self.state, loss)
+            self.state = self.steer(self.state, loss)
             save = save or self.standing.stale == 0 or self.out_of_patience
         if save and self.checkpoints:
             self.checkpoints.save(self.step, self.state, self.standing, loss)
@@ -135,30 +131,22 @@ class _Loop:
         )
         speed = audio_seconds / (now - self.logged_at)
         self.unlogged, self.logged_at = [], now
-        self.note = f"loss {means['loss']:.2f}, {speed:.3g} audio s/s" + (
-            f", {skipped} skipped" if skipped else ""
-        )
+        self.note = f"loss {means['loss']:.2f}, {speed:.3g} audio s/s" + (f", {skipped} skipped" if skipped else "")
         if self.logs:
-            self.logs.scalars(
-                self.step, "train", means | {"audio_seconds_per_second": speed, "skipped": int(skipped)}
-            )
+            self.logs.scalars(self.step, "train", means | {"audio_seconds_per_second": speed, "skipped": int(skipped)})
 
     def validate(self) -> float | None:
         """The mean validation loss. Without validation data, a training example is still logged to listen to."""
         examples, train, total = self.data.validation, self.config.train, 0.0
         feed = replace(self.data.feed, batch_size=train.batch_size // train.accumulate)
         with feed.validation(examples or self.data.training) as batches:
-            for number, batch in enumerate(
-                on_devices(batches if examples else islice(batches, 1), self.mesh)
-            ):
+            for number, batch in enumerate(on_devices(batches if examples else islice(batches, 1), self.mesh)):
                 losses, estimates = self.measure(self.state.variables, batch)
                 total += losses
                 if number == 0:
-                    self.listen(batch[0]["mixture"], batch[0]["sources"], estimates)
+                    self.listen(batch[0] | {"estimate": estimates})
                 if examples:
-                    self.progress(
-                        "Validating", min((number + 1) * feed.batch_size, len(examples)), len(examples)
-                    )
+                    self.progress("Validating", min((number + 1) * feed.batch_size, len(examples)), len(examples))
         if not examples:
             return None
         loss = float(total) / len(examples)
@@ -167,11 +155,9 @@ class _Loop:
             self.logs.scalars(self.step, "validation", {"loss": loss})
         return loss
 
-    def listen(self, *batches: Any) -> None:
+    def listen(self, batch: dict[str, jax.Array]) -> None:
         if self.logs:
-            mixture, targets, estimates = (np.asarray(x.addressable_data(0))[0] for x in batches)
-            groups = {"target": targets, "estimate": estimates}
-            numbered = {
-                f"{name}{n}": signal for name, group in groups.items() for n, signal in enumerate(group, 1)
-            }
-            self.logs.sounds(self.step, {"mixture": mixture} | numbered)
+            first = {name: np.asarray(x.addressable_data(0))[0] for name, x in batch.items()}
+            groups = {"target": first.get("sources", ()), "estimate": first["estimate"]}
+            numbered = {f"{name}{n}": signal for name, group in groups.items() for n, signal in enumerate(group, 1)}
+            self.logs.sounds(self.step, {"mixture": first["mixture"]} | numbered)

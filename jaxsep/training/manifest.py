@@ -37,9 +37,7 @@ _MAY_CHANGE = (
 
 def _versions() -> dict[str, str]:
     installed = {name: next(iter(metadata.distributions(name=name)), None) for name in _LIBRARIES}
-    return {"python": platform.python_version()} | {
-        name: found.version for name, found in installed.items() if found
-    }
+    return {"python": platform.python_version()} | {name: found.version for name, found in installed.items() if found}
 
 
 def new_manifest(config: Config, description: Description, datasets: Sequence[Dataset]) -> dict[str, Any]:
@@ -57,17 +55,13 @@ def new_manifest(config: Config, description: Description, datasets: Sequence[Da
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     before, now = flatten_dict(old, sep="."), flatten_dict(new, sep=".")
     for key in dict.fromkeys([*now, *before]):
-        if before.get(key) != now.get(key) and not any(
-            f"{key}.".startswith(f"{free}.") for free in _MAY_CHANGE
-        ):
+        if before.get(key) != now.get(key) and not any(f"{key}.".startswith(f"{free}.") for free in _MAY_CHANGE):
             yield f"{key} was {before.get(key)} and is now {now.get(key)}"
 
 
 def check_resumable(run: RunFolder, new: Mapping[str, Any]) -> None:
     old = run.manifest()
-    stored = Config.parse(old["config"]).model_dump(
-        mode="json"
-    )  # settings added since then take their defaults
+    stored = Config.parse(old["config"]).model_dump(mode="json")  # settings added since then take their defaults
     changes = list(_differences(stored, new["config"]))[:3]
     if not changes and old["data_fingerprint"] != new["data_fingerprint"]:
         changes = ["the data's files or split have changed"]

@@ -46,14 +46,10 @@ class OptimizerConfig(Section):
         b1, b2, decay = self.beta1, self.beta2, self.weight_decay
         rule = optax.chain(optax.add_decayed_weights(decay), optax.adam(1.0, b1, b2))
         if self.name == "muon":
-            rule = optax.contrib.muon(
-                1.0, beta=b1, weight_decay=decay, adam_b1=b1, adam_b2=b2, consistent_rms=0.2
-            )
+            rule = optax.contrib.muon(1.0, beta=b1, weight_decay=decay, adam_b1=b1, adam_b2=b2, consistent_rms=0.2)
         return optax.named_chain(("clip", optax.clip_by_global_norm(self.clip_norm)), (self.name, rule))
 
     def on_plateau(self) -> optax.GradientTransformationExtraArgs:
         """Updated with each validation loss, its state's `scale` multiplies the learning rate."""
         floor = 0.0 if self.schedule == "plateau" else 1.0
-        return optax.contrib.reduce_on_plateau(
-            self.decay, self.plateau, rtol=0.0, atol=1e-12, min_scale=floor
-        )
+        return optax.contrib.reduce_on_plateau(self.decay, self.plateau, rtol=0.0, atol=1e-12, min_scale=floor)

@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from jaxsep import cluster
+from jaxsep.data.examples import Examples
 from jaxsep.errors import UserError
 from jaxsep.training import checkpoints
 from jaxsep.training.checkpoints import Checkpoints, Standing
 from jaxsep.training.lock import exclusive
 from jaxsep.training.logs import Logs
 from jaxsep.training.manifest import check_resumable, write_manifest
+from jaxsep.training.setup import TrainingData
 from jaxsep.training.step import Recipe, State
 from jaxsep.weights.loading import load_model
 from jaxsep.weights.run_folder import RunFolder
@@ -33,7 +34,7 @@ class Run:
 
 
 @contextmanager
-def open_run(folder: RunFolder, recipe: Recipe, manifest: dict[str, Any]) -> Iterator[Run]:
+def open_run(folder: RunFolder, recipe: Recipe, data: TrainingData) -> Iterator[Run]:
     """Lock the folder, and resume or start the run. A refusal leaves the run as it was."""
     config, shapes = recipe.config, jax.eval_shape(recipe.initial_state)
 
@@ -41,15 +42,14 @@ def open_run(folder: RunFolder, recipe: Recipe, manifest: dict[str, Any]) -> Ite
         folder.root.mkdir(parents=True, exist_ok=True)
         stack.enter_context(exclusive(folder.root))
         if folder.steps():
-            check_resumable(folder, manifest)
-        state, standing = checkpoints.restore(folder, shapes) or (_first_state(recipe, shapes), Standing())
-        write_manifest(folder, manifest, resumed_at=int(state.step))
-        logs = stack.enter_context(
-            closing(Logs(folder.root / "logs", int(state.step), config.data.sample_rate))
+            check_resumable(folder, data.manifest)
+        state, standing = checkpoints.restore(folder, shapes) or (
+            _first_state(recipe, shapes, data.training),
+            Standing(),
         )
-        return Run(
-            state, standing, stack.enter_context(closing(Checkpoints(folder, config.train.keep))), logs
-        )
+        write_manifest(folder, data.manifest, resumed_at=int(state.step))
+        logs = stack.enter_context(closing(Logs(folder.root / "logs", int(state.step), config.data.sample_rate)))
+        return Run(state, standing, stack.enter_context(closing(Checkpoints(folder, config.train.keep))), logs)
 
     def follow() -> Run:
         return Run(jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes), Standing())
@@ -62,7 +62,7 @@ def open_run(folder: RunFolder, recipe: Recipe, manifest: dict[str, Any]) -> Ite
         yield run
 
 
-def _first_state(recipe: Recipe, shapes: State) -> State:
+def _first_state(recipe: Recipe, shapes: State, examples: Examples) -> State:
     variables = None
     if parent := recipe.config.train.init_from:
         try:
@@ -71,4 +71,9 @@ def _first_state(recipe: Recipe, shapes: State) -> State:
             raise UserError(
                 f"{parent} does not fit this config's model: {mismatch}; the `finetune` config takes any model"
             ) from None
-    return State(*jax.device_get(jax.jit(recipe.initial_state)(variables)))
+    state = jax.jit(recipe.initial_state)(variables)
+    if "calibration" in state.variables and not parent:
+        rng = np.random.default_rng(recipe.config.seed)
+        mixtures = np.stack([examples(index, rng)["mixture"] for index in rng.integers(len(examples), size=32)])
+        state = state._replace(variables=jax.jit(recipe.calibrate)(state.variables, mixtures))
+    return State(*jax.device_get(state))

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import jax
 
-from jaxsep.data.corpus import Corpus, open_corpus
+from jaxsep.data.corpus import Corpus
 from jaxsep.data.examples import Examples
 from jaxsep.data.layouts import Split
 from jaxsep.data.pipeline import Feed
@@ -29,21 +29,17 @@ class TrainingData:
 
 
 def prepare_data(config: Config, resuming: bool, progress: Progress) -> TrainingData:
-    corpus = open_corpus(config.data, config.model.sources, config.model.channels, config.pit, progress)
+    corpus = config.corpus(progress)
     training, validation, dataset = corpus.training, corpus.validation, corpus.datasets[0]
     log.info(
         "%d training and %d validation segments from %d pieces (%s layout)%s",
         *(len(training), len(validation), len(dataset.pieces), dataset.layout),
-        ""
-        if validation
-        else "; with none to validate on, there is no best checkpoint, plateau or early stop",
+        "" if validation else "; with none to validate on, there is no best checkpoint, plateau or early stop",
     )
     workers = config.data.workers
     if workers is None:
         workers = (
-            0
-            if jax.default_backend() == "cpu"
-            else min(16, 2 * jax.local_device_count(), (os.cpu_count() or 1) - 1)
+            0 if jax.default_backend() == "cpu" else min(16, 2 * jax.local_device_count(), (os.cpu_count() or 1) - 1)
         )
     feed = Feed(config.train.batch_size, jax.process_index(), jax.process_count(), workers)
     description = _describe(config, corpus, resuming)
@@ -56,9 +52,7 @@ def _describe(config: Config, corpus: Corpus, resuming: bool) -> Description:
         for split in get_args(Split)
     }
     if config.train.init_from and not resuming:
-        compositions["train"] |= set(
-            load_model(config.train.init_from).description.compositions.get("train", ())
-        )
+        compositions["train"] |= set(load_model(config.train.init_from).description.compositions.get("train", ()))
     return Description.parse(
         {
             "model": config.model,

@@ -29,9 +29,7 @@ class _Architecture:
     """Options of which only these values, all meaning the same, are supported."""
 
 
-def _tasnet(
-    filters: int, encoder_activation: str | None, mask: str, repeats: int
-) -> dict[str, tuple[str, Any]]:
+def _tasnet(filters: int, encoder_activation: str | None, mask: str, repeats: int) -> dict[str, tuple[str, Any]]:
     return {
         "n_src": ("sources", None),
         "n_filters": ("filters", filters),
@@ -66,9 +64,7 @@ _ARCHITECTURES = {
     ),
     "dprnn": _Architecture(
         "DPRNNTasNet",
-        _tasnet(64, None, "sigmoid", 6)
-        | _DUAL_PATH
-        | {"bn_chan": ("bottleneck", 128), "hid_size": ("hidden", 128)},
+        _tasnet(64, None, "sigmoid", 6) | _DUAL_PATH | {"bn_chan": ("bottleneck", 128), "hid_size": ("hidden", 128)},
         {**_FREE, "rnn_type": ("LSTM", "lstm"), "num_layers": (1,), "dropout": (0,), "use_mulcat": (False,)},
     ),
     "dptnet": _Architecture(
@@ -143,12 +139,10 @@ def _settings(class_name: str, options: dict[str, Any]) -> dict[str, Any]:
     if class_name not in known:
         raise UserError(f"Asteroid's {class_name} is not supported, only {', '.join(known)}")
     architecture = _ARCHITECTURES[known[class_name]]
-    settings = {"name": known[class_name]}
+    settings: dict[str, Any] = {"name": known[class_name]}
     for option, (setting, default) in architecture.options.items():
         value = options.pop(option, default)
-        settings[setting] = (
-            _SPELLINGS.get(setting, {}).get(value, value) if isinstance(value, str | None) else value
-        )
+        settings[setting] = _SPELLINGS.get(setting, {}).get(value, value) if isinstance(value, str | None) else value
     if settings.get("causal") and settings["norm"] != "cgLN":
         settings["norm"] = "cLN"  # as Asteroid does
     as_filters = dict.fromkeys(("in_chan", "out_chan"), (None, settings.get("filters")))
@@ -160,9 +154,7 @@ def _settings(class_name: str, options: dict[str, Any]) -> dict[str, Any]:
 
 def _variables(description: Description, tensors: dict[str, Any]) -> dict[str, Any]:
     config, shapes = description.model, description.variable_shapes()
-    if sum(leaf.size for leaf in jax.tree.leaves(shapes)) > 2 * sum(
-        math.prod(np.shape(x)) for x in tensors.values()
-    ):
+    if sum(leaf.size for leaf in jax.tree.leaves(shapes)) > 2 * sum(math.prod(np.shape(x)) for x in tensors.values()):
         raise UserError("its model_args describe a far larger model than its tensors do")
     variables = jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
     for name, view in views(config, variables).items():
@@ -173,9 +165,7 @@ def _variables(description: Description, tensors: dict[str, Any]) -> dict[str, A
     for name, tensor in tensors.items():
         expected = buffers.get(name)
         standard = (
-            expected is not None
-            and np.shape(tensor) == expected.shape
-            and np.allclose(tensor, expected, atol=1e-4)
+            expected is not None and np.shape(tensor) == expected.shape and np.allclose(tensor, expected, atol=1e-4)
         )
         if not (standard or str(name).endswith("num_batches_tracked")):
             raise UserError(f"the tensor {name} is not part of the standard model, so it is not supported")
@@ -186,9 +176,7 @@ def _stft_buffers(config: ModelConfig) -> dict[str, np.ndarray]:
     """Asteroid stores its STFT as filters, which are the transform's impulse responses."""
     if not isinstance(config, DCUNetConfig):
         return {}
-    responses = np.asarray(
-        tight_stft(jax.numpy.eye(config.kernel), config.fft, config.kernel, config.stride)
-    ).T
+    responses = np.asarray(tight_stft(jax.numpy.eye(config.kernel), config.fft, config.kernel, config.stride)).T
     buffers = {
         "_filters": np.concatenate([responses.real, responses.imag]),
         "torch_window": np.sqrt(hann(config.kernel)),
@@ -202,9 +190,7 @@ def asteroid_model(config: ModelConfig) -> tuple[str, dict[str, Any]]:
         raise UserError(f"Asteroid has no {config.name} model, only {', '.join(_ARCHITECTURES)}")
     architecture = _ARCHITECTURES[config.name]
     options = {option: getattr(config, setting) for option, (setting, _) in architecture.options.items()}
-    return architecture.name, options | (
-        {"mask_bound": None} if options.get("mask_bound") == "linear" else {}
-    )
+    return architecture.name, options | ({"mask_bound": None} if options.get("mask_bound") == "linear" else {})
 
 
 def to_asteroid(model: TrainedModel) -> dict[str, Any]:
@@ -213,9 +199,7 @@ def to_asteroid(model: TrainedModel) -> dict[str, Any]:
     torch = import_extra("torch", "torch", "Exporting to Asteroid")
     tensors = views(config, jax.tree.map(np.asarray, model.variables)) | _stft_buffers(config)
     state = {name: torch.tensor(x * (".bias_hh_" not in name)).contiguous() for name, x in tensors.items()}
-    counters = [
-        name.replace("running_mean", "num_batches_tracked") for name in state if "running_mean" in name
-    ]
+    counters = [name.replace("running_mean", "num_batches_tracked") for name in state if "running_mean" in name]
     return {
         "model_name": name,
         "model_args": options | {"sample_rate": model.description.sample_rate},

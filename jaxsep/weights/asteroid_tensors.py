@@ -29,8 +29,7 @@ def views(config: ModelConfig, variables: Variables) -> dict[str, np.ndarray]:
 
 def _merge(params: Tree, statistics: Tree) -> Tree:
     return params | {
-        name: _merge(params[name], node) if isinstance(node, dict) else node
-        for name, node in statistics.items()
+        name: _merge(params[name], node) if isinstance(node, dict) else node for name, node in statistics.items()
     }
 
 
@@ -133,9 +132,7 @@ def _convtasnet(config: ConvTasNetConfig, tree: Tree) -> Views:
         yield from _norm(f"{name}.shared_block.5", block["norm"])
         yield from _dense(f"{name}.res_conv", _select(block["output"], np.s_[..., : config.bottleneck]), 1)
         if config.skip:
-            yield from _dense(
-                f"{name}.skip_conv", _select(block["output"], np.s_[..., config.bottleneck :]), 1
-            )
+            yield from _dense(f"{name}.skip_conv", _select(block["output"], np.s_[..., config.bottleneck :]), 1)
     yield from _slope("masker.mask_net.0", tree, "activation")
     yield from _dense("masker.mask_net.1", tree["head"]["output"], 1)
 

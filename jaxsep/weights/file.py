@@ -19,7 +19,7 @@ StoredType = Literal["float32", "float16", "bfloat16"]
 
 
 def save(model: TrainedModel, path: PathLike, dtype: StoredType = "float32") -> None:
-    """Write a weight file, whole or not at all. Batch statistics stay float32 whatever the `dtype`."""
+    """Write a weight file, whole or not at all. Only the parameters take the `dtype`."""
     tensors = flatten(model.variables)
     for name, tensor in tensors.items():
         if name.startswith("params."):
@@ -30,9 +30,7 @@ def save(model: TrainedModel, path: PathLike, dtype: StoredType = "float32") -> 
     metadata = {key: json.dumps(value) for key, value in fields.items()}
     with atomic(path) as scratch:
         scratch.write_bytes(
-            safetensors.numpy.save(
-                tensors, metadata | {"format": "jaxsep", "format_version": str(FORMAT_VERSION)}
-            )
+            safetensors.numpy.save(tensors, metadata | {"format": "jaxsep", "format_version": str(FORMAT_VERSION)})
         )
 
 

@@ -31,9 +31,7 @@ def export_file(model: TrainedModel, path: PathLike, samples: int | None = None)
             mixtures, cpu=partial(lax.map, partial(one, cpu)), default=jax.vmap(partial(one, accelerator))
         )
 
-    mixtures = jax.ShapeDtypeStruct(
-        (*jax.export.symbolic_shape("batch"), config.channels, samples), jnp.float32
-    )
+    mixtures = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("batch"), config.channels, samples), jnp.float32)
     exported = jax.export.export(jax.jit(separate), platforms=("cpu", "cuda", "tpu"))(mixtures)
     with atomic(path) as scratch:
         scratch.write_bytes(exported.serialize())

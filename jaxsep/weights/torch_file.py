@@ -27,14 +27,10 @@ _STORAGES = {
 }
 
 
-def _tensor(
-    storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: Any
-) -> np.ndarray:
+def _tensor(storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: Any) -> np.ndarray:
     # NumPy checks that the view lies within the buffer.
     item = storage.itemsize
-    return np.ndarray(
-        shape, storage.dtype, storage.view(np.uint8), offset * item, [s * item for s in strides]
-    )
+    return np.ndarray(shape, storage.dtype, storage.view(np.uint8), offset * item, [s * item for s in strides])
 
 
 class _NumberType:
@@ -71,9 +67,7 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         if (allowed := _ALLOWED.get(f"{module}.{name}")) is None:
-            raise UserError(
-                f"refusing to load {module}.{name}; save only model.serialize(), with plain infos"
-            )
+            raise UserError(f"refusing to load {module}.{name}; save only model.serialize(), with plain infos")
         # A fresh function each time, since a pickle can also set attributes on what it is given.
         if allowed is str:
             return type("Text", (str,), {})

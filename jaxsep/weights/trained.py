@@ -38,6 +38,10 @@ class Description(Section):
         return self
 
     @property
+    def seconds(self) -> float:
+        return self.segment / self.sample_rate
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         """The names of the stems that separation gives."""
         sources = self.stems or tuple(f"source{number + 1}" for number in range(self.model.sources))

@@ -13,10 +13,7 @@ def _name(path: Any) -> str:
 
 def flatten(tree: Any) -> dict[str, np.ndarray]:
     """Copies of the leaves in host memory, under names such as "params.encoder.filters"."""
-    return {
-        _name(path): np.array(leaf, order="C")
-        for path, leaf in jax.tree.leaves_with_path(jax.device_get(tree))
-    }
+    return {_name(path): np.array(leaf, order="C") for path, leaf in jax.tree.leaves_with_path(jax.device_get(tree))}
 
 
 def unflatten(arrays: Mapping[str, np.ndarray], like: Any) -> Any:
@@ -25,7 +22,5 @@ def unflatten(arrays: Mapping[str, np.ndarray], like: Any) -> Any:
     found = {name: np.shape(array) for name, array in arrays.items()}
     for name in sorted(wanted | found):
         if wanted.get(name) != found.get(name):
-            raise ValueError(
-                f"{name} is {found.get(name, 'absent')} but should be {wanted.get(name, 'absent')}"
-            )
+            raise ValueError(f"{name} is {found.get(name, 'absent')} but should be {wanted.get(name, 'absent')}")
     return jax.tree.map_with_path(lambda path, leaf: np.asarray(arrays[_name(path)], leaf.dtype), like)

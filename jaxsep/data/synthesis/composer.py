@@ -96,11 +96,7 @@ def _melody(
         start, leap = phrase.start + begin * phrase.beat, np.abs(options - pitch)
         in_chord = np.isin((degrees - phrase.roots[int(begin)]) % 7, (0, 2, 4))
         stressed = begin % 1 < 0.01 or end - begin >= 1
-        cost = (
-            np.minimum(np.abs(leap - 1.5) / agility, 4)
-            + ((options - centre) / 7) ** 2 / 2
-            - 3 * stressed * in_chord
-        )
+        cost = np.minimum(np.abs(leap - 1.5) / agility, 4) + ((options - centre) / 7) ** 2 / 2 - 3 * stressed * in_chord
         cost += caution * (options >= next((note.pitch for note in above if note.end > start + 0.01), 128))
         pitch = options[np.argmin(cost - rng.gumbel(size=len(cost)))]
         velocity = float(np.clip(phrase.velocity + rng.normal(0, 0.06), 0.1, 1))

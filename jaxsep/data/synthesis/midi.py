@@ -18,14 +18,10 @@ def read_lines(path: Path) -> list[list[Note]]:
     """A line for each track and channel, the highest first. Of a chord, the top note is kept."""
     try:
         file = mido.MidiFile(path, clip=True)
-        timed = [
-            zip(np.cumsum([message.time for message in track]), track, strict=True) for track in file.tracks
-        ]
+        timed = [zip(np.cumsum([message.time for message in track]), track, strict=True) for track in file.tracks]
     except (OSError, EOFError, ValueError, IndexError, mido.KeySignatureError):
         raise UserError(f"{path} is damaged or is not a MIDI file") from None
-    events = sorted(
-        ((tick, number, m) for number, track in enumerate(timed) for tick, m in track), key=lambda e: e[0]
-    )
+    events = sorted(((tick, number, m) for number, track in enumerate(timed) for tick, m in track), key=lambda e: e[0])
     seconds, last_tick, tempo = 0.0, 0, 500_000
     sounding: dict[tuple[int, int, int], Note] = {}
     parts: dict[tuple[int, int], list[Note]] = defaultdict(list)

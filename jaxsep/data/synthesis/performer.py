@@ -85,9 +85,7 @@ class Performer:
                 )
             )
             joined = (
-                following is not None
-                and following.start - note.end < 0.03
-                and abs(following.pitch - slur[0].pitch) < 8
+                following is not None and following.start - note.end < 0.03 and abs(following.pitch - slur[0].pitch) < 8
             )
             if len(slur) == 1 and note.end - note.start < 0.45 and rng.random() < self.staccato:
                 yield self._tone(rng, slur, "staccato", gap=rng.uniform(0.35, 0.6) * (note.end - note.start))
@@ -98,9 +96,7 @@ class Performer:
                 yield self._tone(rng, slur, "legato" if len(slur) > 1 else "detached", gap)
             slur = []
 
-    def _tone(
-        self, rng: np.random.Generator, notes: list[Note], articulation: Articulation, gap: float
-    ) -> Tone:
+    def _tone(self, rng: np.random.Generator, notes: list[Note], articulation: Articulation, gap: float) -> Tone:
         held = max(0.03, notes[-1].end - gap - notes[0].start)
         notes[-1] = replace(notes[-1], end=notes[0].start + held)
         time = np.arange(round((held + self.release) * CONTROL_RATE) + 1) / CONTROL_RATE
@@ -112,32 +108,22 @@ class Performer:
             return values[0] + np.diff(values) @ (1 + np.tanh(4 * since[1:] / seconds)) / 2
 
         glides = self.glide * rng.lognormal(0, 0.4, (len(notes) - 1, 1))
-        pitch = steps(
-            np.array([note.pitch + rng.normal(self.tuning, self.intonation) for note in notes]), glides
-        )
+        pitch = steps(np.array([note.pitch + rng.normal(self.tuning, self.intonation) for note in notes]), glides)
         pitch -= self.scoop * rng.normal(0.6, 1) * np.exp(-time / rng.uniform(0.015, 0.03 + self.glide / 2))
         pitch += self.unsteadiness * (
             wander(rng, frames, 3) + 0.6 * wander(rng, frames, 12) + 0.3 * wander(rng, frames, 50)
         )
-        turns = (
-            rng.random() + np.cumsum(self.vibrato_rate * (1 + 0.07 * wander(rng, frames, 3))) / CONTROL_RATE
-        )
-        vibrato = (
-            np.sin(2 * np.pi * turns)
-            * (1 + 0.3 * wander(rng, frames, 2))
-            * np.tanh(age / rng.uniform(0.05, 0.5))
-        )
+        turns = rng.random() + np.cumsum(self.vibrato_rate * (1 + 0.07 * wander(rng, frames, 3))) / CONTROL_RATE
+        vibrato = np.sin(2 * np.pi * turns) * (1 + 0.3 * wander(rng, frames, 2)) * np.tanh(age / rng.uniform(0.05, 0.5))
 
         decibels = 24 * (steps(np.array([note.velocity for note in notes]), 0.08) - 1)
         decibels += (
-            self.swell * (wander(rng, frames, 1.5) + 0.3 * wander(rng, frames, 10))
-            + rng.uniform(0, 1.2) * vibrato
+            self.swell * (wander(rng, frames, 1.5) + 0.3 * wander(rng, frames, 10)) + rng.uniform(0, 1.2) * vibrato
         )
         decibels -= rng.exponential(4, len(notes) - 1) @ np.exp(-((since[1:] / (0.02 + self.glide / 3)) ** 2))
         decibels -= rng.uniform(-2, 25 if articulation == "staccato" else 6) * time / max(held, 0.4)
         attack = min(self.attack * rng.lognormal(0, 0.3), held / 2)
         shape = (
-            np.sin(np.pi / 2 * np.minimum(time / attack, 1)) ** 2
-            * np.clip((time[-1] - time) / self.release, 0, 1) ** 2
+            np.sin(np.pi / 2 * np.minimum(time / attack, 1)) ** 2 * np.clip((time[-1] - time) / self.release, 0, 1) ** 2
         )
         return Tone(notes, articulation, pitch + self.vibrato * vibrato, 10 ** (decibels / 20) * shape)

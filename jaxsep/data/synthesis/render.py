@@ -118,9 +118,7 @@ def _draw_sound(
 ) -> Synthesiser | Sampler:
     def serves(bank: Bank) -> bool:
         named = [one for one in INSTRUMENTS if re.search(rf"(?<![a-z]){one.name}(?![a-z])", bank.name, re.I)]
-        return (player in named if named else player.family != "voice") and bank.covers(
-            note.pitch for note in line
-        )
+        return (player in named if named else player.family != "voice") and bank.covers(note.pitch for note in line)
 
     sources: list[Path | Bank] = [*settings.soundfonts, *filter(serves, _banks(settings.notes))]
     # General MIDI's voices are whole choirs, so singers mostly keep the synthesiser and its vowels.

@@ -27,11 +27,7 @@ class Room:
     ) -> Float[np.ndarray, " time"]:
         """The part as one microphone hears it, with its own colour and a faint hiss and rumble."""
         time = np.arange(int(self.reverberation * rate)) / rate
-        noise = (
-            rng.standard_normal(len(time))
-            * (rng.random(len(time)) < 0.01 + (time / 0.06) ** 2)
-            * (time > 0.002)
-        )
+        noise = rng.standard_normal(len(time)) * (rng.random(len(time)) < 0.01 + (time / 0.06) ** 2) * (time > 0.002)
         low = signal.lfilter(*signal.butter(1, min(2000, rate / 4), fs=rate), noise)
         decay = 10 ** (-3 * time / self.reverberation)
         response = 2 * low * decay + (noise - low) * decay**self.damping

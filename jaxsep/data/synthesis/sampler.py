@@ -31,11 +31,7 @@ class Bank:
         """The files in a folder that are named after their notes, such as A4.wav, Cs3.flac or violin_Bb5.mp3."""
         notes = []
         for file in sorted(folder.iterdir()):
-            if (
-                file.suffix.lower() in audio.SUFFIXES
-                and file.name[0] != "."
-                and (name := _NOTE_NAME.search(file.stem))
-            ):
+            if file.suffix.lower() in audio.SUFFIXES and file.name[0] != "." and (name := _NOTE_NAME.search(file.stem)):
                 step = "C D EF G A B".index(name["letter"]) + {"": 0, "b": -1}.get(name["accidental"], 1)
                 notes.append((file, step + 12 * (int(name["octave"]) + 1)))
         return cls(folder.name, tuple(notes))
@@ -102,14 +98,8 @@ class Sampler:
         wanted = tone.pitch.mean() + rng.normal(0, 1)
         sample = min(self.samples, key=lambda sample: abs(sample.pitch - wanted))
         first, last = sample.loop
-        position = np.cumsum(
-            tone.at_samples(_OVERSAMPLING * 2 ** ((tone.pitch - sample.pitch) / 12), self.rate)
-        )
-        position += rng.choice(
-            [0, rng.uniform(0, first)]
-        )  # some libraries' attacks are too slow for short notes
+        position = np.cumsum(tone.at_samples(_OVERSAMPLING * 2 ** ((tone.pitch - sample.pitch) / 12), self.rate))
+        position += rng.choice([0, rng.uniform(0, first)])  # some libraries' attacks are too slow for short notes
         looped = last - np.abs((position - first) % (2 * (last - first)) - (last - first))
-        wave = np.interp(
-            np.where(position < last, position, looped), np.arange(len(sample.wave)), sample.wave
-        )
+        wave = np.interp(np.where(position < last, position, looped), np.arange(len(sample.wave)), sample.wave)
         return wave * tone.at_samples(tone.level, self.rate)

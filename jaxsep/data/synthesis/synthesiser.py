@@ -10,9 +10,7 @@ from jaxsep.data.synthesis.performer import CONTROL_RATE, Tone
 
 Harmonics = Float[np.ndarray, "frame harmonic"]
 
-_VOWELS = np.array(
-    [[700, 1150, 2600], [480, 1850, 2550], [300, 2150, 2900], [450, 800, 2650], [330, 750, 2450]]
-)
+_VOWELS = np.array([[700, 1150, 2600], [480, 1850, 2550], [300, 2150, 2900], [450, 800, 2650], [330, 750, 2450]])
 """The first three formants of a, e, i, o and u in a man's voice, in Hz."""
 _OCTAVES = np.linspace(4, 16, 600)
 _TABLES_PER_SECOND = 100
@@ -25,9 +23,7 @@ class Synthesiser:
         self.instrument, self.rate = instrument, rate
         bowed = instrument.family == "strings"
         centre = np.log2(_hertz(instrument.middle))
-        corner = centre + rng.uniform(
-            *{"brass": (0.5, 2.3), "woodwind": (-0.3, 2.3)}.get(instrument.family, (1.5, 3))
-        )
+        corner = centre + rng.uniform(*{"brass": (0.5, 2.3), "woodwind": (-0.3, 2.3)}.get(instrument.family, (1.5, 3)))
         body = -rng.uniform(6, 20) * np.logaddexp2(0, 3 * (_OCTAVES - corner)) / 3
         body -= rng.uniform(3, 14) * np.logaddexp2(0, 3 * (centre - rng.uniform(0, 1.2) - _OCTAVES)) / 3
         self.ripple = sum(
@@ -40,9 +36,7 @@ class Synthesiser:
             if instrument.family == "voice"
             else rng.uniform(0, 2 if instrument.family == "brass" else 6)
         )
-        self.tract = rng.uniform(0.93, 1.07) * np.interp(
-            instrument.middle, [52, 58, 64, 70], [0.97, 1.03, 1.13, 1.2]
-        )
+        self.tract = rng.uniform(0.93, 1.07) * np.interp(instrument.middle, [52, 58, 64, 70], [0.97, 1.03, 1.13, 1.2])
         self.noise = 10 ** (rng.uniform(-48, -24 if bowed or instrument.name == "Flute" else -30) / 20)
         self.brightness = rng.uniform(15, 40)
         self.flutter = rng.uniform(0.03, 0.25 if bowed else 0.12)
@@ -53,9 +47,7 @@ class Synthesiser:
         numbers = np.arange(1, min(160, int(self.rate / 2 / _hertz(pitch.min()))) + 2)
         hertz = _hertz(pitch)[:, None] * numbers
         singer = self.instrument.family == "voice"
-        decibels = (
-            self._vowels(rng, tone, hertz) if singer else np.interp(np.log2(hertz), _OCTAVES, self.body)
-        )
+        decibels = self._vowels(rng, tone, hertz) if singer else np.interp(np.log2(hertz), _OCTAVES, self.body)
         softness = -np.log2(level / level.max() + 0.02) + 3 * (1 - tone.notes[0].velocity)  # softer is duller
         decibels -= (self.slope + 6 * singer + 0.9 * softness[:, None]) * np.log2(numbers) + rng.normal(
             0, 1.5, len(numbers)
@@ -63,14 +55,10 @@ class Synthesiser:
         decibels -= self.instrument.hollow * (numbers % 2 == 0) * rng.uniform(20, 60) / numbers
         amplitudes = 10 ** (decibels / 20) * (hertz < 0.49 * self.rate)
         amplitudes /= np.linalg.norm(amplitudes, axis=1, keepdims=True) + 1e-12
-        flutter = _smooth_noise(rng, len(pitch), len(numbers)) + 1j * _smooth_noise(
-            rng, len(pitch), len(numbers)
-        )
+        flutter = _smooth_noise(rng, len(pitch), len(numbers)) + 1j * _smooth_noise(rng, len(pitch), len(numbers))
         flutter *= self.flutter * np.minimum(0.5 + numbers / 8, 3)
         spectra = amplitudes * np.exp(flutter + 2j * np.pi * rng.random(len(numbers)))
-        wave = _read_tables(
-            spectra, np.cumsum(tone.at_samples(_hertz(tone.pitch), self.rate)) / self.rate, self.rate
-        )
+        wave = _read_tables(spectra, np.cumsum(tone.at_samples(_hertz(tone.pitch), self.rate)) / self.rate, self.rate)
         return wave * tone.at_samples(tone.level, self.rate) + self._noise(rng, tone, hertz, amplitudes)
 
     def _vowels(self, rng: np.random.Generator, tone: Tone, hertz: Harmonics) -> Harmonics:
@@ -82,17 +70,11 @@ class Synthesiser:
         gain = 0.6 * np.interp(np.log2(hertz), _OCTAVES, self.ripple)
         for number, width in enumerate((90, 110, 150, 200, 300)):
             formant = np.interp(np.arange(len(hertz)), knots, vowels[:, number].repeat(2)[:-1])[:, None]
-            formant = np.maximum(
-                formant, 1.1 * hertz[:, :1]
-            )  # singers keep the first formant above the pitch
+            formant = np.maximum(formant, 1.1 * hertz[:, :1])  # singers keep the first formant above the pitch
             gain -= 10 * np.log10((1 - (hertz / formant) ** 2) ** 2 + (hertz * width / formant**2) ** 2)
-        return (
-            gain + self.brightness * np.minimum(hertz / (4500 * self.tract), 1.4) ** 2
-        )  # the formants above
+        return gain + self.brightness * np.minimum(hertz / (4500 * self.tract), 1.4) ** 2  # the formants above
 
-    def _noise(
-        self, rng: np.random.Generator, tone: Tone, hertz: Harmonics, amplitudes: Harmonics
-    ) -> np.ndarray:
+    def _noise(self, rng: np.random.Generator, tone: Tone, hertz: Harmonics, amplitudes: Harmonics) -> np.ndarray:
         """Breath or bow noise in the tone's colour, stronger at each onset, where a singer has a consonant."""
         time = np.arange(len(tone.level)) / CONTROL_RATE
         onsets = np.array([note.start - tone.notes[0].start + 0.02 for note in tone.notes])
@@ -116,9 +98,7 @@ def _smooth_noise(rng: np.random.Generator, frames: int, harmonics: int, period:
     return knots[index] + (knots[index + 1] - knots[index]) * (share / period)[:, None]
 
 
-def _read_tables(
-    spectra: np.ndarray, cycles: Float[np.ndarray, " time"], rate: int
-) -> Float[np.ndarray, " time"]:
+def _read_tables(spectra: np.ndarray, cycles: Float[np.ndarray, " time"], rate: int) -> Float[np.ndarray, " time"]:
     """Additive synthesis at the cost of a look-up: one period a frame, interpolated in phase and in time."""
     size = 16 << spectra.shape[1].bit_length()
     tables = np.fft.irfft(np.pad(spectra, ((0, 1), (1, 0))).astype(np.complex64), size).ravel() * (size / 2)

@@ -1,0 +1,3 @@
+# Table 12: the same without microphone augmentation.
+base: ensembleset
+data: {renders: [Close]}
