@@ -72,9 +72,7 @@ def _show_step(result: dict[str, Any]) -> None:
         False,
         columns,
     )
-    print(
-        f"Training reaches {ours['share_of_peak']:.0%} of the measured peak, {ours['device_peak_flops'] / 1e9:.0f} GFLOP/s."
-    )
+    print(f"Training uses {ours['share_of_peak']:.0%} of a peak of {ours['device_peak_flops'] / 1e9:.0f} GFLOP/s.")
     if "ratios" in result:
         print(
             "Against Asteroid: forward {forward:.2f}x, training {training:.2f}x, memory {memory:.2f}x.".format_map(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import soundfile
@@ -18,7 +18,7 @@ from jaxsep.storage import PathLike, is_remote
 
 Audio = Float[np.ndarray, "time channel"]
 
-AnyPath = Path | epath.Path
+AnyPath: TypeAlias = Path | epath.Path
 
 _MP4 = {".m4a", ".mp4"}
 SUFFIXES = _MP4 | {

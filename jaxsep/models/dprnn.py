@@ -10,7 +10,7 @@ from jaxsep.models.tasnet import DualPathConfig, Features, Frames, Masks, TasNet
 from jaxsep.nn.activations import Activation
 from jaxsep.nn.dual_path import DualPath, GatedSplit, Grid, along_rows
 from jaxsep.nn.linear import Dense
-from jaxsep.nn.lstm import LSTM
+from jaxsep.nn.lstm import LSTM, Readout
 from jaxsep.nn.norms import Norm
 from jaxsep.nn.plan import Plan
 from jaxsep.nn.tiling import rematerialised
@@ -35,8 +35,9 @@ class _Layer(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "sequence time feature"]) -> Float[Array, "sequence time feature"]:
-        h = LSTM(self.hidden, self.plan, self.bidirectional, name="lstm")(x)
-        return Dense(x.shape[-1], self.plan, name="output")(h)
+        return LSTM(self.hidden, self.plan, self.bidirectional, name="lstm")(
+            x, Readout(x.shape[-1], self.plan, name="output")
+        )
 
 
 class _Path(nn.Module):

@@ -10,7 +10,7 @@ from jaxsep.nn.activations import Activation, ActivationName
 from jaxsep.nn.attention import SelfAttention
 from jaxsep.nn.dual_path import DualPath, GatedSplit, Grid, along_rows
 from jaxsep.nn.linear import Dense
-from jaxsep.nn.lstm import LSTM
+from jaxsep.nn.lstm import LSTM, Readout
 from jaxsep.nn.norms import Norm
 from jaxsep.nn.plan import Plan
 from jaxsep.schema import Count
@@ -39,8 +39,8 @@ class _Layer(nn.Module):
     def __call__(self, x: Float[Array, "sequence time feature"]) -> Float[Array, "sequence time feature"]:
         c, plan = self.config, self.plan
         x = Norm(c.norm, plan, name="attention_norm")(x + SelfAttention(c.heads, plan, name="attention")(x))
-        h = Activation(c.activation, name="activation")(LSTM(c.hidden, plan, self.bidirectional, name="lstm")(x))
-        return Norm(c.norm, plan, name="norm")(x + Dense(x.shape[-1], plan, name="output")(h))
+        readout = Readout(x.shape[-1], plan, c.activation, name="output")
+        return Norm(c.norm, plan, name="norm")(x + LSTM(c.hidden, plan, self.bidirectional, name="lstm")(x, readout))
 
 
 class _Path(nn.Module):

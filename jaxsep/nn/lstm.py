@@ -1,85 +1,104 @@
 """An LSTM whose step is one product for the input, the state and both directions."""
 
-from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
+from jaxsep.nn.activations import Activation, ActivationName
+from jaxsep.nn.linear import fan_in_uniform
 from jaxsep.nn.plan import Plan
-from jaxsep.signal.framing import pad_axis
+from jaxsep.nn.tiling import as_function
 
+Step = Float[Array, "direction sequence feature"]
 Steps = Float[Array, "time direction sequence feature"]
-State = tuple[Float[Array, "direction sequence hidden"], Float[Array, "direction sequence hidden"]]
+
+
+class Readout(nn.Module):
+    """An activation and a dense layer over both directions' states. Each direction gives its share of the sum."""
+
+    features: int
+    plan: Plan
+    activation: ActivationName = "linear"
+
+    @nn.compact
+    def __call__(self, h: Step) -> Step:
+        directions, _, hidden = h.shape
+        kernel = self.param("kernel", fan_in_uniform, (directions * hidden, self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        h = Activation(self.activation, name="activation")(h)
+        return self.plan.einsum("dsh,dho->dso", h, kernel.reshape(directions, hidden, -1)) + bias / directions
 
 
 class LSTM(nn.Module):
-    """Gates are ordered input, forget, cell, output. The directions' outputs stand side by side."""
+    """Gates are ordered input, forget, cell, output."""
 
     hidden: int
     plan: Plan
     bidirectional: bool = True
 
     @nn.compact
-    def __call__(self, x: Float[Array, "sequence time feature"]) -> Float[Array, "sequence time output"]:
+    def __call__(
+        self, x: Float[Array, "sequence time feature"], readout: Readout | None = None
+    ) -> Float[Array, "sequence time output"]:
+        """The directions' states side by side, or their `readout`. That runs in the loop, so they are never stored."""
         directions, gates = 1 + self.bidirectional, 4 * self.hidden
         init = partial(jax.random.uniform, minval=-(self.hidden**-0.5), maxval=self.hidden**-0.5)
         kernel = self.param("kernel", init, (directions, x.shape[-1] + self.hidden, gates))
         bias = self.param("bias", init, (directions, gates))
+        read = as_function(readout, jnp.zeros((directions, 1, self.hidden))) if readout else Partial(jnp.asarray)
         x = x.swapaxes(0, 1)
-        h = _recur(self.plan, kernel, bias, jnp.stack([x, x[::-1]][:directions], 1))
-        return jnp.concatenate([h[:, 0], h[::-1, -1]][:directions], -1).swapaxes(0, 1)
+        y = _recur(self.plan, kernel, bias, read, jnp.stack([x, x[::-1]][:directions], 1))
+        outputs = jnp.stack([y[:, 0], y[::-1, -1]][:directions], 2).swapaxes(0, 1)
+        return outputs.sum(2) if readout else lax.collapse(outputs, 2)
 
 
-def _cell(gates: Array, cell: Array) -> State:
+def _cell(gates: Step, cell: Step, read: Partial) -> tuple[Step, Step, Step]:
     admit, keep, candidate, emit = jnp.split(gates, 4, -1)
     cell = nn.sigmoid(keep) * cell + nn.sigmoid(admit) * jnp.tanh(candidate)
-    return cell, nn.sigmoid(emit) * jnp.tanh(cell)
+    h = nn.sigmoid(emit) * jnp.tanh(cell)
+    return cell, h, read(h)
 
 
-def _run(plan: Plan, kernel: Array, bias: Array, xs: Steps) -> tuple[Steps, Steps, Steps]:
-    """Each step's output, with the gates and the cell state that it came from."""
-
-    def step(state: State, x: Array) -> tuple[State, tuple[Array, Array, Array]]:
+def _forward(plan: Plan, kernel: Array, bias: Array, read: Partial, xs: Steps) -> tuple[Steps, Any]:
+    def step(state: tuple[Step, Step], x: Step) -> tuple[tuple[Step, Step], Any]:
         cell, h = state
-        gates = plan.einsum("dsi,dig->dsg", jnp.concatenate([x, h], -1), kernel)
-        new_cell, h = _cell(gates + bias[:, None], cell)
-        return (new_cell, h), (h, gates, cell)
+        inputs = jnp.concatenate([x, h], -1).astype(plan.precision)
+        gates = plan.einsum("dsi,dig->dsg", inputs, kernel)
+        new_cell, h, y = _cell(gates + bias[:, None], cell, read)
+        return (new_cell, h), (y, (jnp.unstack(inputs), gates, cell))
 
     zeros = jnp.zeros_like(xs, shape=(*xs.shape[1:3], bias.shape[-1] // 4))
-    return lax.scan(step, (zeros, zeros), xs, unroll=plan.unroll)[1]
+    ys, history = lax.scan(step, (zeros, zeros), xs, unroll=plan.unroll)[1]
+    return ys, (kernel, bias, read, *history)
+
+
+def _backward(plan: Plan, saved: Any, d_ys: Steps) -> tuple[Array, Array, Partial, Steps]:
+    """Unlike autodiff, this leaves the kernel's gradient to one large product after the loop."""
+    kernel, bias, read, inputs, gates, cells = saved
+    transposed, hidden = kernel.swapaxes(1, 2), cells.shape[-1]
+
+    def step(carry: Any, at_step: Any) -> tuple[Any, Any]:
+        (d_cell, d_h, d_read), (gates, cell, d_y) = carry, at_step
+        d_gates, d_cell, more = jax.vjp(_cell, gates + bias[:, None], cell, read)[1]((d_cell, d_h, d_y))
+        d_x, d_h = jnp.split(plan.einsum("dsg,dgi->dsi", d_gates, transposed), [kernel.shape[1] - hidden], -1)
+        return (d_cell, d_h, jax.tree.map(jnp.add, d_read, more)), (d_x, jnp.unstack(d_gates.astype(plan.precision)))
+
+    zeros = jax.tree.map(jnp.zeros_like, (cells[0], cells[0], read))
+    (*_, d_read), (d_xs, d_gates) = lax.scan(step, zeros, (gates, cells, d_ys), reverse=True, unroll=plan.unroll)
+    rows = [[lax.collapse(x, 0, 2) for x in pair] for pair in zip(inputs, d_gates, strict=True)]
+    d_kernel = jnp.stack([plan.einsum("ni,ng->ig", *pair) for pair in rows])
+    return d_kernel, jnp.stack([d.sum(0, jnp.float32) for _, d in rows]), d_read, d_xs
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _recur(plan: Plan, kernel: Array, bias: Array, xs: Steps) -> Steps:
-    return _run(plan, kernel, bias, xs)[0]
-
-
-def _forward(plan: Plan, kernel: Array, bias: Array, xs: Steps) -> tuple[Steps, tuple[Array, ...]]:
-    hs, gates, cells = _run(plan, kernel, bias, xs)
-    return hs, (kernel, bias, xs, hs, gates, cells)
-
-
-def _backward(plan: Plan, saved: tuple[Array, ...], d_hs: Steps) -> tuple[Array, Array, Steps]:
-    """Unlike autodiff, this leaves the kernel's gradient to one large product after the loop."""
-    kernel, bias, xs, hs, gates, cells = saved
-    features = xs.shape[-1]
-    transposed = kernel.swapaxes(1, 2)
-
-    def step(d_state: State, saved: tuple[Array, ...]) -> tuple[State, tuple[Array, Sequence[Array]]]:
-        (d_cell, d_h), (gates, cell, d_output) = d_state, saved
-        d_gates, d_cell = jax.vjp(_cell, gates + bias[:, None], cell)[1]((d_cell, d_h + d_output))
-        d_x, d_h = jnp.split(plan.einsum("dsg,dgi->dsi", d_gates, transposed), [features], -1)
-        return (d_cell, d_h), (d_x, jnp.unstack(d_gates))
-
-    zeros = jnp.zeros_like(hs[0])
-    _, (d_xs, d_gates) = lax.scan(step, (zeros, zeros), (gates, cells, d_hs), reverse=True, unroll=plan.unroll)
-    inputs = jnp.concatenate([xs, pad_axis(hs, 1, -1, 0), jnp.ones_like(xs[..., :1])], -1)
-    d_weights = jnp.stack([plan.einsum("tsi,tsg->ig", inputs[:, d], d_gates[d]) for d in range(len(kernel))])
-    return d_weights[:, :-1], d_weights[:, -1], d_xs
+def _recur(plan: Plan, kernel: Array, bias: Array, read: Partial, xs: Steps) -> Steps:
+    return _forward(plan, kernel, bias, read, xs)[0]
 
 
 _recur.defvjp(_forward, _backward)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import flax.linen as nn
 import jax
 from jax import lax
+from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
 from jaxsep.nn.plan import Plan
@@ -20,7 +21,7 @@ def map_tiles(fn: Callable[..., Array], *rows: Float[Array, "row ..."], tile: in
     count = rows[0].shape[0]
     tiles = max(1, round(count / tile))
     if remat:
-        fn = jax.checkpoint(fn, prevent_cse=tiles == 1)
+        fn = jax.checkpoint(partial(fn), prevent_cse=tiles == 1)
     if tiles == 1:
         return fn(*rows)
     size = -(-count // tiles)
@@ -33,9 +34,15 @@ def apply_tiled(layer: nn.Module, *rows: Float[Array, "row ..."], tile: int, rem
     writes_statistics = layer.is_mutable_collection("batch_stats") and layer.variables.get("batch_stats")
     if layer.is_initializing() or writes_statistics:
         return layer(*rows)
+    return map_tiles(as_function(layer, *rows), *rows, tile=tile, remat=remat)
+
+
+def as_function(layer: nn.Module, *example: Array) -> Partial:
+    """A bound layer as a pure function that carries its variables, and so can enter any JAX transformation."""
+    if layer.is_initializing():
+        layer(*example)
     pure, variables = layer.unbind()
-    apply: Callable[..., Any] = pure.apply
-    return map_tiles(partial(apply, variables), *rows, tile=tile, remat=remat)
+    return Partial(pure.apply, variables)
 
 
 def rematerialised(layer: ModuleType, plan: Plan) -> ModuleType:

@@ -98,7 +98,7 @@ def _dptnet(config: DPTNetConfig, tree: Tree) -> Views:
             yield from _dense(f"{name}.mha.out_proj", layer["attention"]["output"])
             yield from _norm(f"{name}.norm_mha", layer["attention_norm"])
             yield from _lstm(f"{name}.recurrent", layer["lstm"])
-            yield from _slope(f"{name}.activation", layer, "activation")
+            yield from _slope(f"{name}.activation", layer["output"], "activation")
             yield from _dense(f"{name}.linear", layer["output"])
             yield from _norm(f"{name}.norm_ff", layer["norm"])
     yield from _dual_path_head(tree)
