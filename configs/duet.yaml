@@ -1,16 +1,6 @@
-# The bundled duet model. docs/models.md has the commands that make its data.
-model: {name: harmonic, sources: 2}
-data:
-  path: data/synthetic
-  sample_rate: 16000
-  segment: 47616
-  split: {validation_share: 0.02, test_share: 0}
-  min_activity: 0.15
-  augment: {gain: 1, gain_db: [-5, 5], pitch: 0.8, absent: 0.05}
-  also:
-    - {path: data/solos, solos: true, instruments: [voice*], weight: 0.04}
-    - {path: data/solos, solos: true, weight: 0.06}
-loss: {name: thresholded_snr}
-optimizer: {name: muon, lr: 6e-3, schedule: cosine, warmup: 100, weight_decay: 0.02, beta2: 0.99}
-train: {steps: 6000, batch_size: 4, accumulate: 2, validate_every: 1000, checkpoint_every: 250, patience: null}
-execution: {remat: false}
+# The bundled duet model, given train.init_from=RUN, a run of the `harmonic` config.
+base: harmonic
+seed: 1
+optimizer: {lr: 3e-3}
+train: {steps: 11000, validate_every: 2750}
+execution: {precision: bfloat16}

@@ -1,6 +1,7 @@
-# The bundled quartet model, which starts from the duet.
+# The bundled quartet model.
 base: duet
+seed: 2
 model: {sources: 4}
 data: {min_activity: 0.05, augment: {gain_db: [-4, 4]}}
-optimizer: {lr: 3e-3, warmup: 50}
-train: {init_from: duet, steps: 2000}
+optimizer: {lr: 2e-3}
+train: {init_from: duet, steps: 4500, validate_every: 1500}

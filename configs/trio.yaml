@@ -1,6 +1,6 @@
-# The bundled trio model, which starts from the duet.
-base: duet
+# The bundled trio model.
+base: quartet
+seed: 3
 model: {sources: 3}
-data: {min_activity: 0.05, augment: {gain_db: [-4, 4]}}
-optimizer: {lr: 3e-3, warmup: 50}
-train: {init_from: duet, steps: 1000}
+optimizer: {lr: 1e-3}
+train: {init_from: quartet, steps: 1500}

@@ -35,7 +35,10 @@ def match(known: Stems, new: Stems) -> Stems:
 
 
 class Tracker:
-    """Follows parts from chunk to chunk: by their waveforms where chunks overlap, and across a rest by register."""
+    """Follows parts from chunk to chunk: by their waveforms where chunks overlap, and otherwise by register.
+
+    The parts' usual order of height pulls in every chunk, so that a slip in a unison does not outlast it.
+    """
 
     def __init__(self, sources: int, overlap: int, sample_rate: int) -> None:
         self._overlap, self._sample_rate = overlap, sample_rate
@@ -49,9 +52,9 @@ class Tracker:
         order = np.arange(len(stems))
         if self._tail is not None:
             waveform = _correlation(self._tail, stems[..., : self._overlap], _faint(stems))
-            semitones = self._heights()[:, None] - pitch_sum / (weight + 1e-30)
-            register = np.exp(-((semitones / 24) ** 2)) * np.outer(_presence(self._weight), _presence(weight))
-            order = _best(waveform + 0.5 * register)
+            known, new = (self._heights(), _presence(self._weight)), (pitch_sum / (weight + 1e-30), _presence(weight))
+            nearness = np.exp(-(((known[0][:, None] - new[0]) / 24) ** 2)) * np.outer(known[1], new[1])
+            order = _best(waveform + nearness / 2 + np.outer(_rank(*known), _rank(*new)) / 4)
         self._pitch_sum += pitch_sum[order]
         self._weight += weight[order]
         self._tail = stems[order, :, stems.shape[-1] - self._overlap :]
@@ -68,3 +71,10 @@ class Tracker:
 def _presence(weight: Float[np.ndarray, " source"]) -> Float[np.ndarray, " source"]:
     """1 for a part within 20 dB of the loudest, falling to 0 for a silent one."""
     return np.minimum(10 * weight / (weight.max() + 1e-30), 1)
+
+
+def _rank(
+    heights: Float[np.ndarray, " source"], presence: Float[np.ndarray, " source"]
+) -> Float[np.ndarray, " source"]:
+    """How many parts lie clearly below each, less those above."""
+    return presence * (np.tanh((heights[:, None] - heights) / 3) @ presence)

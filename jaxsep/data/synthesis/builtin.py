@@ -8,7 +8,7 @@ from jaxsep.data.synthesis.render import Synthesis, render
 from jaxsep.progress import Progress
 from jaxsep.storage import cache_folder
 
-_SETTINGS = Synthesis(pieces=20, parts=4, seconds=12, sample_rate=16_000, microphones=1)
+_SETTINGS = Synthesis(seed=1, pieces=20, parts=4, seconds=12, sample_rate=16_000, microphones=1)
 
 
 def builtin_folder(progress: Progress) -> Path:
