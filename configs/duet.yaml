@@ -2,5 +2,5 @@
 base: harmonic
 seed: 1
 optimizer: {lr: 3e-3}
-train: {steps: 11000, validate_every: 2750}
+train: {steps: 8000, validate_every: 4000}
 execution: {precision: bfloat16}

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from jax.tree_util import Partial
 from support import RATE, SMALL, noise, random_model, relative_error, tone
 
 from jaxsep.models import MODELS, build, config_type
@@ -109,13 +110,17 @@ def test_shipped_configs(name):
     )
 
 
-@pytest.mark.parametrize(("size", "stride"), [((7, 5), (2, 2)), ((5, 3), (2, 1)), ((1, 7), (1, 1))])
+@pytest.mark.parametrize(
+    ("size", "stride", "bins"), [((7, 5), (2, 2), 71), ((5, 3), (2, 1), 71), ((1, 7), (1, 1), 71), ((5, 3), (2, 2), 7)]
+)
 @pytest.mark.parametrize("operation", [complex_conv.conv, complex_conv.conv_transpose])
-def test_fourier_convolution_equals_the_direct_one(operation, size, stride):
-    x, kernel = noise(2, 71, 67, 2, 8), noise(*size, 2, 8, 9, seed=1)
+def test_the_streamed_convolution_equals_xlas(operation, size, stride, bins):
+    x, kernel = noise(2, bins, 67, 2, 8), noise(*size, 2, 8, 9, seed=1)
 
     def value_and_gradients(plan):
-        y, pull = jax.vjp(lambda x, kernel: operation(x, kernel, stride, plan), x, kernel)
+        y, pull = jax.vjp(
+            lambda x, kernel: operation(complex_conv.LazyImage([x], Partial(jnp.cos)), kernel, stride, plan), x, kernel
+        )
         return y, *pull(jnp.sin(9 * y))
 
     fourier, direct = (

@@ -62,7 +62,7 @@ def test_constructed_duets_are_classified_and_shown(evaluation, cli):
         [1, 0, 0, 0, 0],
         [0, 0, 1, 0, 1],
     ]
-    np.testing.assert_allclose(found.harmonic_overlap[:2], [8, 16], atol=1)
+    np.testing.assert_allclose(found.harmonic_overlap[:2], [8, 16], rtol=0.1)  # 4 of 50 frames straddle two notes
     assert (found.confusion_cost > 10).tolist() == [False, False, False, True]
 
     page = (evaluation / "report.html").read_text()

@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 import pydantic
 from jax import lax
+from jax.tree_util import Partial
 from jaxtyping import Array, Complex, Float
 
 from jaxsep.models.base import Mixture, Model, ModelConfig, Sources
-from jaxsep.nn.complex_conv import Image, Pair, conv, conv_transpose
+from jaxsep.nn.complex_conv import Image, LazyImage, Pair, conv, conv_transpose
+from jaxsep.nn.linear import scaled
 from jaxsep.nn.norms import Norm
 from jaxsep.nn.plan import Plan
 from jaxsep.schema import Count
@@ -69,14 +71,16 @@ class DCUNetConfig(ModelConfig):
 
 
 class _Pending(NamedTuple):
-    """A convolution's output with its batch norm, which each reader applies. Only this is kept for gradients."""
+    """An image with its batch norm and activation, which each reader applies. Only this is kept for gradients."""
 
     image: Image
-    scale: Float[Array, "2 channel"]
-    shift: Float[Array, "2 channel"]
+    norm: tuple[Float[Array, "2 channel"], Float[Array, "2 channel"]] | None = None
+    """The scale and the shift."""
 
-    def activate(self) -> Image:
-        return nn.leaky_relu(self.image * self.scale + self.shift)
+
+def _activate(norms: Sequence[tuple[Array, Array] | None], *parts: Array) -> Array:
+    pairs = zip(norms, parts, strict=True)
+    return jnp.concatenate([nn.leaky_relu(scaled(x, norm[0]) + norm[1]) if norm else x for norm, x in pairs], -1)
 
 
 class _Stage(nn.Module):
@@ -88,20 +92,20 @@ class _Stage(nn.Module):
     normalised: bool = True
 
     @nn.compact
-    def __call__(self, *inputs: Image | _Pending) -> Image | _Pending:
-        def convolve(kernel: Array, inputs: Sequence[Image | _Pending]) -> Image:
-            x = jnp.concatenate([x.activate() if isinstance(x, _Pending) else x for x in inputs], -1)
+    def __call__(self, *inputs: _Pending) -> _Pending:
+        def convolve(kernel: Array, x: LazyImage) -> Image:
             return self.operation(x, kernel, self.level.stride, self.plan)
 
-        channels = sum(jax.tree.leaves(x)[0].shape[-1] for x in inputs)
+        image = LazyImage([x.image for x in inputs], Partial(_activate, [x.norm for x in inputs]))
+        channels = sum(x.image.shape[-1] for x in inputs)
         init = nn.initializers.variance_scaling(2 / 3, "fan_in", "uniform")
         kernel = self.param("kernel", init, (*self.level.kernel, 2, channels, self.level.channels))
-        y = (jax.checkpoint(convolve) if self.plan.remat else convolve)(kernel, inputs)
+        y = (jax.checkpoint(convolve) if self.plan.remat else convolve)(kernel, image)
         if not self.normalised:
             re, im = self.param("bias", nn.initializers.zeros, y.shape[-2:])
-            return y + jnp.stack([re - im, re + im])  # each real convolution's bias, through the complex product
+            return _Pending(y + jnp.stack([re - im, re + im]))  # each real convolution's bias, through the product
         scale, shift = Norm("bN", self.plan, name="norm").affine(lax.collapse(y, 3))
-        return _Pending(y, scale.reshape(2, -1), shift.reshape(2, -1))
+        return _Pending(y, (scale.reshape(2, -1), shift.reshape(2, -1)))
 
 
 class DCUNet(Model):
@@ -121,7 +125,7 @@ class DCUNet(Model):
     @nn.nowrap
     def _u_net(self, image: Image) -> Image:
         levels, large = LEVELS[self.config.architecture], self.config.architecture.startswith("Large")
-        encoded: list[Image | _Pending] = [image]
+        encoded = [_Pending(image)]
         for index, level in enumerate(levels):
             encoded.append(_Stage(conv, level, self.plan, name=f"encoder{index}")(encoded[-1]))
         inputs = [encoded.pop()]
@@ -132,7 +136,7 @@ class DCUNet(Model):
                 encoded.pop(),
             ]
         last = levels[0]._replace(channels=self.config.sources)
-        return jnp.asarray(_Stage(conv_transpose, last, self.plan, normalised=False, name="output")(*inputs))
+        return _Stage(conv_transpose, last, self.plan, normalised=False, name="output")(*inputs).image
 
 
 def _bound(x: Image, kind: str) -> Complex[Array, "batch bin frame source"]:

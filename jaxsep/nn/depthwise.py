@@ -7,7 +7,7 @@ import jax
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxsep.nn.linear import fan_in_uniform
+from jaxsep.nn.linear import fan_in_uniform, scaled
 from jaxsep.signal.framing import pad_axis
 
 Frames = Float[Array, "batch frame feature"]
@@ -27,7 +27,7 @@ class Depthwise(nn.Module):
         for tap in range(self.taps):
             lag = (self.taps - 1) // (1 if self.causal else 2) - tap
             limit = min(abs(lag) * self.max_dilation, x.shape[1])
-            y += kernel[tap] * (_delay(limit, x, lag * dilation) if lag else x)
+            y += scaled(_delay(limit, x, lag * dilation) if lag else x, kernel[tap])
         return y
 
 

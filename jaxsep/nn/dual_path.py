@@ -20,7 +20,7 @@ PathFactory = Callable[..., nn.Module]
 
 def along_rows(layer: nn.Module, x: Grid, plan: Plan) -> Grid:
     """Apply a layer over [sequence, time, feature] to every row of a grid."""
-    y = apply_tiled(layer, lax.collapse(x, 0, 2), tile=plan.tile, remat=plan.remat)
+    y = apply_tiled(layer, lax.collapse(x, 0, 2), tile=plan.tile, remat=plan.remat, headroom=4)
     return y.reshape(*x.shape[:3], y.shape[-1])
 
 

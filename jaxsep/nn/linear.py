@@ -1,12 +1,19 @@
-"""The dense layer."""
+"""The dense layer, and gains."""
 
 import flax.linen as nn
+from jax import lax
 from jaxtyping import Array, Float
 
 from jaxsep.nn.plan import Plan
 
 # PyTorch's default, uniform within 1 / sqrt(fan in), for which the papers' learning rates were chosen.
 fan_in_uniform = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
+
+def scaled(x: Float[Array, "*shape"], gain: Float[Array, "*#shape"]) -> Float[Array, "*shape"]:
+    """x * gain. The gain's gradient sums over axes of length 1 too: keeping one is 50 times slower on JAX 0.10's CPU."""
+    axes = [x.ndim + axis for axis in range(-gain.ndim, 0) if gain.shape[axis] > 1]
+    return x * lax.broadcast_in_dim(gain.squeeze(), x.shape, axes)
 
 
 class Dense(nn.Module):

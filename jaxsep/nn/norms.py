@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxsep.nn.linear import scaled
 from jaxsep.nn.plan import Plan
 
 NormName = Literal["gLN", "cLN", "cgLN", "fgLN", "bN"]
@@ -32,7 +33,7 @@ class Norm(nn.Module):
 
     def __call__(self, x: Float[Array, "batch ... feature"]) -> Float[Array, "batch ... feature"]:
         scale, shift = self.affine(x)
-        return x * scale + shift
+        return scaled(x, scale) + shift
 
     @nn.compact
     def affine(self, x: Float[Array, "batch ... feature"]) -> tuple[Array, Array]:

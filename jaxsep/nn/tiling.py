@@ -29,12 +29,27 @@ def map_tiles(fn: Callable[..., Array], *rows: Float[Array, "row ..."], tile: in
     return lax.collapse(lax.map(lambda xs: fn(*xs), tiled), 0, 2)[:count]
 
 
-def apply_tiled(layer: nn.Module, *rows: Float[Array, "row ..."], tile: int, remat: bool) -> Array:
-    """`layer(*rows)` for a layer that treats each row on its own, as all do but a batch norm in training."""
+def apply_tiled(layer: nn.Module, *rows: Float[Array, "row ..."], tile: int, remat: bool, headroom: int = 1) -> Array:
+    """`layer(*rows)` for a layer that treats each row on its own, as all do but a batch norm in training.
+
+    A forward pass that keeps nothing for its gradient takes `headroom` tiles at once.
+    """
     writes_statistics = layer.is_mutable_collection("batch_stats") and layer.variables.get("batch_stats")
     if layer.is_initializing() or writes_statistics:
         return layer(*rows)
-    return map_tiles(as_function(layer, *rows), *rows, tile=tile, remat=remat)
+    fn = as_function(layer, *rows)
+    return _recomputed(fn, rows, tile, headroom) if remat else map_tiles(fn, *rows, tile=tile, remat=False)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _recomputed(fn: Partial, rows: tuple[Array, ...], tile: int, headroom: int) -> Array:
+    return map_tiles(fn, *rows, tile=headroom * tile, remat=False)
+
+
+_recomputed.defvjp(
+    lambda fn, rows, tile, headroom: (_recomputed(fn, rows, tile, headroom), (fn, rows)),
+    lambda tile, _, saved, d_y: jax.vjp(lambda fn, rows: map_tiles(fn, *rows, tile=tile, remat=True), *saved)[1](d_y),
+)
 
 
 def as_function(layer: nn.Module, *example: Array) -> Partial:
