@@ -1,9 +1,11 @@
 """Parity with Asteroid, and weights that move in and out of it."""
 
+import copy
 import json
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import jax
 import numpy as np
@@ -106,22 +108,29 @@ def test_outputs_gradients_and_round_trip(name, seed):
 
     training = seed == 1  # batch norms then use, and update, their statistics
     config, plan = ours.description.model, replace(PLANS["cpu"], tile=7, working_set=4000)
-    expected = theirs.train(training)(torch.tensor(mixture))
-    direction = noise(*expected.shape, seed=1)
-    (expected * torch.tensor(direction)).sum().backward()
 
-    def objective(params):
+    @jax.jit
+    @partial(jax.grad, has_aux=True)
+    def differentiate(params, mixture, direction):
         variables = ours.variables | {"params": params}
         sources, statistics = build(config, plan).apply(variables, mixture, mutable=["batch_stats"] * training)
         return (sources[:, :, 0] * direction).sum(), (sources[:, :, 0], statistics)
 
-    gradients, (sources, statistics) = jax.jit(jax.grad(objective, has_aux=True))(ours.variables["params"])
-    assert relative_error(sources, expected.detach().numpy()) < 1e-4
-    found = views(config, jax.tree.map(np.asarray, ours.variables | statistics | {"params": gradients}))
-    wanted = {key: p.grad.numpy() for key, p in theirs.named_parameters() if p.grad is not None}
-    assert relative_error({key: found[key] for key in wanted}, wanted) < 1e-3
-    for key in (key for key in found if "running_" in key):
-        np.testing.assert_allclose(found[key], theirs.state_dict()[key], rtol=1e-3, atol=1e-5)
+    def gradient_error(mixture):
+        reference = copy.deepcopy(theirs).train(training)
+        expected = reference(torch.tensor(mixture))
+        direction = noise(*expected.shape, seed=1)
+        (expected * torch.tensor(direction)).sum().backward()
+        gradients, (sources, statistics) = differentiate(ours.variables["params"], mixture, direction)
+        assert relative_error(sources, expected.detach().numpy()) < 1e-4
+        found = views(config, jax.tree.map(np.asarray, ours.variables | statistics | {"params": gradients}))
+        for key in (key for key in found if "running_" in key):
+            np.testing.assert_allclose(found[key], reference.state_dict()[key], rtol=1e-3, atol=1e-5)
+        wanted = {key: p.grad.numpy() for key, p in reference.named_parameters() if p.grad is not None}
+        return relative_error({key: found[key] for key in wanted}, wanted)
+
+    # An input that lands within rounding of a ReLU's kink has two right gradients, so one of three may differ.
+    assert np.median([gradient_error(np.roll(mixture, shift, -1)) for shift in (0, 37, 101)]) < 1e-3
 
 
 @pytest.mark.parametrize("legacy", [False, True])

@@ -33,6 +33,7 @@ def test_a_config_as_windows_saves_it(encoding, tmp_path):
         ("train.steps=-1", "train.steps: .*greater than 0"),
         ("optimizer.lr=nan", "optimizer.lr"),
         ("model.stride=64", "set kernel to 64"),
+        ("model={name: blstm, stride: 1024}", "set stride to 512 or less"),
         ("data.stems=[vocals]", "set model.sources"),
         ("steps", "KEY=VALUE"),
     ],

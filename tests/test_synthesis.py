@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from scipy import signal
 from support import tone, write
 
 from jaxsep.data.dataset import open_dataset
@@ -47,6 +48,13 @@ def test_a_set_is_seeded_resumable_and_in_ensemblesets_layout(cli, tmp_path):
     assert [len(part.renders) for part in a.pieces[0].parts] == [3, 3, 3]
 
 
+def test_instruments_can_be_named(cli, tmp_path):
+    synth = "synth", "-o", tmp_path, "--pieces", 1, "--seconds", 2, *QUICK, "--instrument", "Viola", "--instrument"
+    assert "did you mean 'cello'" in cli(*synth, "chello")[2]
+    assert cli(*synth, "cello")[0] == 0
+    assert sorted(file.stem for file in tmp_path.glob("*/Close/*")) == ["Cello_2", "Viola_1"]
+
+
 @pytest.mark.parametrize("sound", ["synthesiser", "notes", "soundfont"])
 def test_a_midi_file_sounds_as_it_is_written(sound, cli, tmp_path):
     melody, messages = [67, 72, 69], [mido.MetaMessage("set_tempo", tempo=1_000_000)]
@@ -73,6 +81,6 @@ def test_a_midi_file_sounds_as_it_is_written(sound, cli, tmp_path):
     assert notes.pitch.tolist() == melody
     np.testing.assert_allclose(notes.start, [0, 1, 2], atol=0.1)
     samples = soundfile.read(next(tmp_path.glob("out/*/Close/*.flac")))[0][:48_000].reshape(3, -1)[:, 4000:13_000]
-    np.testing.assert_allclose(
-        np.median(jax.jit(frame_pitches, static_argnums=1)(samples, 16_000)[0], 1), melody, atol=0.9
-    )
+    pitches, _ = jax.jit(frame_pitches, static_argnums=1)(signal.resample_poly(samples, 8, 1, axis=1), 128_000)
+    offsets = np.median(pitches, 1) - melody  # the ensemble's tuning, and the player's intonation
+    assert abs(offsets.mean()) < 0.6 and np.abs(offsets - offsets.mean()).max() < 0.5

@@ -14,7 +14,10 @@ from jaxsep.errors import UserError
 def synth(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR")],
     pieces: Annotated[int, Option(help="How many pieces to generate.")] = 20,
-    parts: int = 4,
+    parts: Annotated[int, Option(help="How many, unless --instrument names them.")] = 4,
+    instruments: Annotated[
+        list[str] | None, Option("--instrument", help="Who plays each part, from the highest down. Repeatable.")
+    ] = None,
     seconds: float = 30.0,
     sample_rate: int = 44_100,
     microphones: Annotated[int, Option(help="From 1 to 3: close, then ever more distant.")] = 3,
@@ -39,7 +42,7 @@ def synth(
         raise UserError(f"{midi[0]} holds no .mid files")
     settings = Synthesis.parse(
         {"seed": seed, "pieces": pieces, "parts": parts, "seconds": seconds, "sample_rate": sample_rate}
-        | {"microphones": microphones, "synthesiser_share": synthesiser_share}
+        | {"instruments": instruments or (), "microphones": microphones, "synthesiser_share": synthesiser_share}
         | {"midi": scores, "soundfonts": soundfont or (), "notes": notes or ()}
     )
     with progress_bars() as progress:

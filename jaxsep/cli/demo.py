@@ -27,11 +27,12 @@ def demo(
     with progress_bars() as progress:
         jaxsep.train("quickstart", output / "run", overrides or (), progress=progress)
         dataset = open_dataset(BUILTIN)
-        take = read_take(dataset, list(ensembles(dataset.split("test"), 2))[1], mono=True)
+        take = read_take(dataset, next(ensembles(dataset.split("test"), 2)), mono=True)
         soundfile.write(mixture := output / "mixture.wav", take.mixture.T, take.rate, "FLOAT")
-        models = {"quickstart": (output / "run", "The model just trained")}
-        if "duet" in bundled_models():
-            models["duet"] = bundled_models()["duet"], "The bundled duet model"
+        models = {
+            "quickstart": (output / "run", "The model just trained"),
+            "duet": (bundled_models()["duet"], "The bundled duet model"),
+        }
         for name, (model, title) in models.items():
             summary = jaxsep.evaluate(BUILTIN, output / name / "eval", model=model, split="test", progress=progress)
             print(f"\n{title}, on unseen synthetic duets:")

@@ -21,7 +21,7 @@ from jaxsep.errors import UserError
 from jaxsep.progress import Progress, quiet
 from jaxsep.storage import PathLike, locate
 
-BUILTIN = "builtin:quartets"
+BUILTIN = "builtin:duets"
 """The `data.path` of a small synthetic ensemble that needs no download."""
 
 

@@ -1,13 +1,13 @@
 """What every architecture has in common."""
 
 from dataclasses import field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from jaxsep.nn.plan import Plan, default_plan
 from jaxsep.schema import Count, Section
@@ -37,6 +37,19 @@ class ModelConfig(Section):
     def wiener(self) -> Wiener:
         """The filter that separation applies to the model's estimates, unless told otherwise."""
         return "none"
+
+
+class StftConfig(ModelConfig):
+    """For a model that works on Hann-windowed spectra."""
+
+    fft: Annotated[Count, Field(multiple_of=2)] = 1024
+    stride: Count = 512
+
+    @model_validator(mode="after")
+    def _invertible(self) -> Self:
+        if 2 * self.stride > self.fft:
+            raise ValueError(f"windows must overlap by half or more; set stride to {self.fft // 2} or less")
+        return self
 
 
 class Model(nn.Module):

@@ -16,7 +16,7 @@ from jaxtyping import Array, Complex, Float
 from pydantic import Field
 
 from jaxsep.data.limits import SampleRate
-from jaxsep.models.base import Mixture, Model, ModelConfig, Sources, level_gain
+from jaxsep.models.base import Mixture, Model, Sources, StftConfig, level_gain
 from jaxsep.nn.linear import Dense
 from jaxsep.nn.lstm import LSTM
 from jaxsep.nn.plan import Plan
@@ -39,11 +39,10 @@ _KNOTS, _HARMONICS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 14, 22, 40), 40
 _NOISE_BANDS, _REGISTERS, _POOLS, _PATCH = 6, 4, 4, 4
 
 
-class HarmonicConfig(ModelConfig):
+class HarmonicConfig(StftConfig):
     name: str = "harmonic"
     sample_rate: SampleRate = 16_000
     fft: Annotated[Count, Field(ge=256, multiple_of=32)] = 1536
-    stride: Count = 512
     width: Annotated[Count, Field(multiple_of=8)] = 64
     blocks: Count = 4
     refiner_width: Annotated[Count, Field(multiple_of=8)] = 32

@@ -1,24 +1,19 @@
 """Networks that scale the magnitudes of a spectrogram, one for each stem (Uhlich et al., 2017)."""
 
 from functools import partial
-from typing import Annotated
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
-from pydantic import Field
 
-from jaxsep.models.base import Mixture, Model, ModelConfig, Sources, Wiener
+from jaxsep.models.base import Mixture, Model, Sources, StftConfig, Wiener
 from jaxsep.nn.linear import Dense
-from jaxsep.schema import Count
 from jaxsep.signal.stft import istft, stft
 
 Frames = Float[Array, "batch frame feature"]
 
 
-class SpectralConfig(ModelConfig):
-    fft: Annotated[Count, Field(multiple_of=2)] = 1024
-    stride: Count = 512
+class SpectralConfig(StftConfig):
     stereo: bool = True
 
     @property

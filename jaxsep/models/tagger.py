@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from pydantic import Field
 
 from jaxsep.data.limits import SampleRate
-from jaxsep.models.base import Mixture, Model, ModelConfig, Sources
+from jaxsep.models.base import Mixture, Model, Sources, StftConfig
 from jaxsep.nn.linear import Dense
 from jaxsep.schema import Count, Share
 from jaxsep.signal.framing import frame, pad_axis
@@ -18,11 +18,9 @@ from jaxsep.signal.stft import istft, stft
 from jaxsep.signal.wiener import power
 
 
-class TaggerConfig(ModelConfig):
+class TaggerConfig(StftConfig):
     name: str = "tagger"
     sample_rate: SampleRate = 16_000
-    fft: Annotated[Count, Field(multiple_of=2)] = 1024
-    stride: Count = 512
     mels: Annotated[Count, Field(ge=2)] = 64
     layers: Count = 4
     width: Count = 32

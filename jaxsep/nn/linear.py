@@ -11,7 +11,7 @@ fan_in_uniform = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 
 
 def scaled(x: Float[Array, "*shape"], gain: Float[Array, "*#shape"]) -> Float[Array, "*shape"]:
-    """x * gain. The gain's gradient sums over axes of length 1 too: keeping one is 50 times slower on JAX 0.10's CPU."""
+    """x * gain, whose gradient sums over axes of length 1 too: JAX 0.10 is 50 times slower on a CPU otherwise."""
     axes = [x.ndim + axis for axis in range(-gain.ndim, 0) if gain.shape[axis] > 1]
     return x * lax.broadcast_in_dim(gain.squeeze(), x.shape, axes)
 

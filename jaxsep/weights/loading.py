@@ -24,7 +24,7 @@ def load_model(model: PathLike, step: int | None = None) -> TrainedModel:
             return RunFolder(path.parent.parent).model(int(path.name))
         return RunFolder(path).model(step)
     if not path.exists():
-        hint = suggest(os.fspath(model), bundled) if bundled else "name one with -m"
+        hint = suggest(os.fspath(model), bundled)
         raise UserError(f"'{model}' is not a bundled model, a weight file or a run folder; {hint}")
     if step is not None:
         raise UserError(f"{model} is one set of weights; a step can be chosen only in a run folder")

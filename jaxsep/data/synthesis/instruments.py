@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from jaxsep.errors import UserError, suggest
+
 Family = Literal["strings", "woodwind", "brass", "voice"]
 
 
@@ -55,6 +57,13 @@ _ENSEMBLES: dict[tuple[Family, ...], float] = {
     ("voice",): 0.25,
     ("strings", "woodwind", "brass"): 0.28,
 }
+
+
+def cast(names: Sequence[str]) -> list[Instrument]:
+    known = {instrument.name.lower(): instrument for instrument in INSTRUMENTS}
+    if unknown := [name for name in names if name.lower() not in known]:
+        raise UserError(f"there is no instrument '{unknown[0]}'; {suggest(unknown[0].lower(), known)}")
+    return [known[name.lower()] for name in names]
 
 
 def draw_players(rng: np.random.Generator, registers: Sequence[float]) -> list[Instrument]:

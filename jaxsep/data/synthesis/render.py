@@ -17,7 +17,7 @@ from pydantic import Field
 
 from jaxsep.data.limits import SampleRate
 from jaxsep.data.synthesis.composer import Note, compose
-from jaxsep.data.synthesis.instruments import INSTRUMENTS, Instrument, draw_players
+from jaxsep.data.synthesis.instruments import INSTRUMENTS, Instrument, cast, draw_players
 from jaxsep.data.synthesis.midi import read_lines
 from jaxsep.data.synthesis.performer import Performer
 from jaxsep.data.synthesis.room import MICROPHONES, Room
@@ -34,6 +34,8 @@ class Synthesis(Section):
     seed: Natural = 0
     pieces: Count = 20
     parts: Annotated[Count, Field(le=16)] = 4
+    instruments: Annotated[tuple[str, ...], Field(max_length=16)] = ()
+    """One for each part, from the highest down. By default, each piece draws its own."""
     seconds: Annotated[float, Field(ge=2, le=3600)] = 30.0
     sample_rate: Annotated[SampleRate, Field(ge=8000)] = 44_100
     microphones: Annotated[Count, Field(le=len(MICROPHONES))] = len(MICROPHONES)
@@ -51,6 +53,7 @@ def render(settings: Synthesis, folder: Path, workers: int = 1, progress: Progre
     for path in settings.soundfonts:
         check_soundfont(path)
     _banks(settings.notes)
+    cast(settings.instruments)
     record, count = folder / "synthesis.json", len(settings.midi) or settings.pieces
     text = settings.model_dump_json(indent=2, exclude={"pieces"})
     if (record.read_text("utf-8") != text) if record.exists() else any(folder.glob("[!.]*")):
@@ -78,16 +81,17 @@ def _render_piece(settings: Synthesis, root: Path, number: int) -> None:
     if target.exists():
         return
     rng, rate = np.random.default_rng([settings.seed, number]), settings.sample_rate
+    players = cast(settings.instruments)
     if settings.midi:
         lines = read_lines(settings.midi[number])
-        players = draw_players(rng, [float(np.mean([note.pitch for note in line])) for line in lines])
+        if players and len(players) != len(lines):
+            raise UserError(f"{settings.midi[number]} has {len(lines)} lines; name that many instruments, or none")
+        players = players or draw_players(rng, [float(np.mean([note.pitch for note in line])) for line in lines])
         seconds = max(line[-1].end for line in lines) + 1
     else:
         top = rng.uniform(65, 76)
-        players = draw_players(
-            rng,
-            np.linspace(top, top - rng.uniform(4, 10) * min(settings.parts - 1, 3), settings.parts).tolist(),
-        )
+        bottom = top - rng.uniform(4, 10) * min(settings.parts - 1, 3)
+        players = players or draw_players(rng, np.linspace(top, bottom, settings.parts).tolist())
         lines, seconds = compose(rng, players, settings.seconds), settings.seconds
     room, tuning = Room.draw(rng), rng.uniform(-0.5, 0.5)
     with tempfile.TemporaryDirectory(prefix=".", dir=root) as scratch:
