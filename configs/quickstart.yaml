@@ -4,6 +4,6 @@ data:
   path: builtin:duets
   sample_rate: 8000
   segment: 8000
-optimizer: {name: muon, lr: 1e-2, schedule: exponential, warmup: 30, decay: 0.5, decay_steps: 250}
-train: {steps: 800, batch_size: 8, validate_every: 400, checkpoint_every: 200, log_every: 25}
+optimizer: {name: muon, lr: 1e-2, schedule: exponential, warmup: 30, decay: 0.5, decay_steps: 200}
+train: {steps: 600, batch_size: 8, validate_every: 200, checkpoint_every: 200, log_every: 25}
 execution: {remat: false}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
-from support import noise, tone, write
+from support import FIXTURES, noise, tone, write
 
 import jaxsep
 from jaxsep.evaluation import context, tables
@@ -89,6 +89,12 @@ def test_changed_estimates_are_not_passed_off_as_the_scored_ones(evaluation, cli
         write(file, noise(2 * RATE), RATE)
     code, _, messages = cli("report", tmp_path)
     assert code == 0 and "has changed" in messages and "<audio" not in (tmp_path / "report.html").read_text()
+
+
+def test_evaluation_format_1_is_reported_without_its_data(cli, tmp_path):
+    assert cli("report", folder := shutil.copytree(FIXTURES / "eval-v1", tmp_path / "eval"))[0] == 0
+    score = tables.read_summary(folder)["piece"]["si_sdr"]
+    assert f"<td>{score:.1f}" in (folder / "report.html").read_text()
 
 
 def test_stems_get_box_plots(cli, tmp_path):

@@ -62,13 +62,11 @@ def test_any_truncation_is_refused(share, tmp_path_factory):
         load_model(path)
 
 
-@pytest.mark.parametrize("name", ["convtasnet", "dcunet", "dprnn", "dptnet", "harmonic", "sepformer"])
-def test_weight_format_1_gives_the_output_it_gave(name):
-    expected = np.load(FIXTURES / "outputs-v1.npz")
-    assert (
-        relative_error(output(load_model(FIXTURES / f"{name}-v1.safetensors"), expected["mixture"]), expected[name])
-        < 1e-4
-    )
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*-v1.safetensors")), ids=lambda path: path.stem)
+def test_weight_format_1_gives_the_output_it_gave(path):
+    expected, model = np.load(FIXTURES / "outputs-v1.npz"), load_model(path)
+    stereo, config = np.concatenate([expected["mixture"], expected["mixture"][..., ::-1]], 1), model.description.model
+    assert relative_error(output(model, stereo[:, : config.channels]), expected[config.name]) < 1e-4
 
 
 def test_a_weight_file_loads_without_orbax():

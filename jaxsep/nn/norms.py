@@ -41,8 +41,9 @@ class Norm(nn.Module):
         gain = self.param("gain", nn.initializers.ones, x.shape[-1:])
         bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
         mean, variance = self._batch_moments(x) if self.kind == "bN" else _example_moments(x, self.kind)
-        scale = gain * lax.rsqrt(variance + (1e-5 if self.kind == "bN" else 1e-8))
-        return scale, bias - mean * scale
+        gain = jnp.broadcast_to(gain, (*mean.shape[:-1], len(gain)))
+        scale = scaled(gain, lax.rsqrt(variance + (1e-5 if self.kind == "bN" else 1e-8)))
+        return scale, bias - scaled(scale, mean)
 
     def _batch_moments(self, x: Array) -> tuple[Array, Array]:
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, x.shape[-1:])
