@@ -3,4 +3,4 @@ base: quartet
 seed: 3
 model: {sources: 3}
 optimizer: {lr: 1e-3}
-train: {init_from: quartet, steps: 1200}
+train: {init_from: quartet, steps: 1000}

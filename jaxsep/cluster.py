@@ -38,6 +38,7 @@ def join(
             *explicit,
             cluster_detection_method="deactivate",
             coordinator_bind_address=coordinator if loopback else None,
+            heartbeat_timeout_seconds=20 if loopback else 100,
         )
 
 

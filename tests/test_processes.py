@@ -1,5 +1,6 @@
 """Several real processes, and their failures."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -51,8 +52,9 @@ def test_when_one_process_dies_the_other_stops_with_a_message(data, tmp_path):
     with Job("train", config, "-o", run := tmp_path / "run") as job:
         job.until(lambda: steps(run))
         job.processes[1].kill()
-        assert job.wait()[0] == 1
-        assert "another process of the job has stopped" in job.messages()
+        assert job.wait()[0] != 0
+        # A broken connection is noticed at once; a wait for the dead process ends when its heartbeats are missed.
+        assert re.search("another process of the job has stopped|another task died", job.messages())
 
 
 def test_a_refusal_reaches_every_process(data, tmp_path):

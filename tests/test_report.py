@@ -92,7 +92,8 @@ def test_changed_estimates_are_not_passed_off_as_the_scored_ones(evaluation, cli
 
 
 def test_evaluation_format_1_is_reported_without_its_data(cli, tmp_path):
-    assert cli("report", folder := shutil.copytree(FIXTURES / "eval-v1", tmp_path / "eval"))[0] == 0
+    folder = shutil.copytree(FIXTURES / "eval-v1", tmp_path / "eval")
+    assert cli("report", folder)[0] == 0
     score = tables.read_summary(folder)["piece"]["si_sdr"]
     assert f"<td>{score:.1f}" in (folder / "report.html").read_text()
 
