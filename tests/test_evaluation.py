@@ -94,6 +94,12 @@ def test_a_silent_reference_is_left_out_and_counted(tmp_path):
     assert scores.sir[0] == pytest.approx(20, abs=0.6)
 
 
+def test_a_part_that_is_the_whole_mixture_has_no_improvement(tmp_path):
+    a, b = noise(2, RATE)
+    _, scores = scored(tmp_path, {"a": a, "b": 0 * b}, {"a": a + b / 10, "b": b}, bss="none")
+    assert scores.si_sdr[0] == pytest.approx(20, abs=0.3) and scores.si_sdr_improvement.isna().all()
+
+
 def test_a_given_mixture_and_estimates_of_slightly_other_lengths(tmp_path):
     a, b, hiss = noise(3, RATE)
     _, scores = scored(

@@ -51,7 +51,7 @@ class Scorer:
             "estimate": [estimates.names[index] for index in order.tolist()],
             "si_sdr": pairwise[parts, order].tolist(),
             "si_sdr_mixture": before.tolist(),
-            "si_sdr_improvement": (pairwise[parts, order] - before).tolist(),
+            "si_sdr_improvement": np.where(before < metrics.LIMIT, pairwise[parts, order] - before, np.nan).tolist(),
             "snr": metrics.snr(references, stems).tolist(),
         }
         frames = metrics.bss_frames(self.bss, references, stems, window) if self.bss else None
