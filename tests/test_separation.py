@@ -14,6 +14,7 @@ from support import RATE, SMALL, file_size_limit, noise, random_model, relative_
 import jaxsep
 from jaxsep.inference import chunks
 from jaxsep.inference.files import separate_file
+from jaxsep.inference.tracking import Tracker
 from jaxsep.models.base import Model, ModelConfig
 from jaxsep.weights import file
 from jaxsep.weights.trained import Description, TrainedModel
@@ -235,3 +236,12 @@ def test_a_full_disk_is_named_and_leaves_nothing(separator, tmp_path):
 def test_an_input_is_never_overwritten(separator, tmp_path):
     with pytest.raises(jaxsep.UserError, match="overwrite the input"):
         separate_file(separator, write(tmp_path / "source1.wav", noise(10)), tmp_path)
+
+
+def test_parts_that_trade_registers_in_a_rest_are_followed_by_timbre():
+    def chunk(bright, dull):
+        return np.stack([tone(bright, 1, harmonics=6), tone(dull, 1)])[:, None]
+
+    tracker = Tracker(2, 0, RATE)
+    tracker.follow(chunk(440, 330))
+    np.testing.assert_array_equal(tracker.follow(chunk(330, 440)[::-1]), chunk(330, 440))

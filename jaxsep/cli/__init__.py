@@ -48,7 +48,22 @@ def _options(
         import_module(file.stem)
 
 
+def _restart_with_huge_pages() -> None:
+    """On a CPU, each step maps its temporaries afresh, and small pages can cost a third of its time.
+
+    glibc reads this setting only as a process starts.
+    """
+    if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
+        os.execve(
+            sys.executable,
+            [sys.executable, *sys.orig_argv[1:]],
+            os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},
+        )
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None and {"train", "demo"} & set(sys.argv[1:]):
+        _restart_with_huge_pages()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     log = logging.getLogger("jaxsep")
     log.handlers, log.propagate = [StandardError()], False

@@ -12,7 +12,7 @@ _PREROLL = 4096
 class CompressedSound:
     def __init__(self, av: Any, container: Any, stream: int) -> None:
         self._av, self._container, self._stream = av, container, container.streams.audio[stream]
-        self.samplerate, self.channels = self._stream.rate, self._stream.channels
+        self.samplerate, self.channels = self._stream.codec_context.sample_rate, self._stream.codec_context.channels
         seconds = self._stream.duration * self._stream.time_base if self._stream.duration else container.duration / 1e6
         self.frames = round(seconds * self.samplerate)
         self._decoded, self._pending = self._decode(0), np.zeros((0, self.channels), np.float32)
