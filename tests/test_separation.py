@@ -13,7 +13,7 @@ from support import RATE, SMALL, file_size_limit, noise, random_model, relative_
 
 import jaxsep
 from jaxsep.inference import chunks
-from jaxsep.inference.files import separate_file
+from jaxsep.inference.files import destinations, separate_file
 from jaxsep.inference.tracking import Tracker
 from jaxsep.models.base import Model, ModelConfig
 from jaxsep.weights import file
@@ -203,6 +203,24 @@ def test_m4a_is_read_or_names_its_extra(separator, tmp_path, monkeypatch):
         separate_file(separator, path, tmp_path)
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.aac", "aac"), ("a.mov", "aac"), ("a.webm", "libopus")])
+def test_other_phone_formats_are_found_in_a_folder_and_read_to_their_end(name, codec, separator, tmp_path):
+    av = pytest.importorskip("av")
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(codec, rate=48_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(duet(2, 48_000).sum(0)[None], format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = 48_000, 0
+        container.mux([*stream.encode(frame), *stream.encode()])
+    ((path, folder),) = destinations([tmp_path], tmp_path / "stems").items()
+    low = soundfile.read(separate_file(separator, path, folder)[1])[0]
+    assert 96_000 <= len(low) < 99_000 and low.std() == pytest.approx(duet(1)[1].std(), rel=0.05)
+
+
+def test_a_dc_offset_is_shared_and_changes_nothing_else(separator):
+    mixture = duet(2).sum(0)
+    assert relative_error(stems_of(separator, mixture + 0.4) - 0.2, stems_of(separator, mixture)) < 1e-3
+
+
 def test_integer_formats_share_one_gain_and_say_so(separator, tmp_path, caplog):
     square = np.sign(tone(223.7, 1))  # its low band overshoots full scale
     source = write(tmp_path / "loud.wav", square, subtype="FLOAT")
@@ -230,7 +248,7 @@ def test_a_full_disk_is_named_and_leaves_nothing(separator, tmp_path):
     separate_file(separator, source, tmp_path / "warm")
     with file_size_limit(100_000), pytest.raises(jaxsep.UserError, match="disk full"):
         separate_file(separator, source, tmp_path / "out")
-    assert not list((tmp_path / "out").iterdir())
+    assert not (tmp_path / "out").exists()
 
 
 def test_an_input_is_never_overwritten(separator, tmp_path):

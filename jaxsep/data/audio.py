@@ -20,25 +20,17 @@ Audio = Float[np.ndarray, "time channel"]
 
 AnyPath: TypeAlias = Path | epath.Path
 
-_MP4 = {".m4a", ".mp4"}
-SUFFIXES = _MP4 | {
-    f".{name}"
-    for name in (
-        "wav",
-        "wave",
-        "w64",
-        "rf64",
-        "aif",
-        "aiff",
-        "aifc",
-        "caf",
-        "flac",
-        "mp3",
-        "ogg",
-        "oga",
-        "opus",
-    )
+_CONTAINERS = dict.fromkeys((".m4a", ".mp4", ".mov", ".3gp"), "mp4") | {
+    ".aac": "aac",
+    ".amr": "amr",
+    ".mkv": "matroska",
+    ".webm": "matroska",
+    ".wma": "asf",
 }
+"""What PyAV reads, with FFmpeg's name for each."""
+SUFFIXES = {f".{name}" for name in "wav wave w64 rf64 aif aiff aifc caf flac mp3 ogg oga opus m4a mp4".split()}  # noqa: SIM905
+"""The files of a data set, in which one can seek exactly."""
+RECORDING_SUFFIXES = SUFFIXES | set(_CONTAINERS)
 
 
 def split_selector(path: AnyPath) -> tuple[AnyPath, int | None]:
@@ -59,7 +51,8 @@ class _Channel:
 def open_audio(source: AnyPath) -> Iterator[soundfile.SoundFile]:
     """A seekable reader. Failures to decode, then or later, become errors that name the file."""
     path, selector = split_selector(source)
-    with path.open("rb") as file, (_open_mp4 if path.suffix.lower() in _MP4 else _open)(path, file, selector) as sound:
+    reader = _open_container if path.suffix.lower() in _CONTAINERS else _open
+    with path.open("rb") as file, reader(path, file, selector) as sound:
         check_format(path, sound.samplerate, sound.channels)
         yield sound
 
@@ -68,23 +61,27 @@ def open_audio(source: AnyPath) -> Iterator[soundfile.SoundFile]:
 def _open(path: PathLike, file: IO[bytes], channel: int | None) -> Iterator[Any]:
     try:
         with soundfile.SoundFile(file if is_remote(path) else file.fileno(), closefd=False) as sound:
+            if sound.frames > 2**60:
+                raise UserError(f"{path} does not state its length, as when written to a pipe; encode it again")
             if channel is not None and channel >= sound.channels:
                 raise UserError(f"{path} has no channel {channel + 1}, which its layout calls for")
             yield sound if channel is None else _Channel(sound, channel)
     except soundfile.LibsndfileError as error:
-        raise UserError(f"{path} is damaged or is not audio ({error.error_string.strip()})") from None
+        raise UserError(
+            f"{path} is damaged or is not audio of the type that its name says ({error.error_string.strip()})"
+        ) from None
 
 
 @contextmanager
-def _open_mp4(path: PathLike, file: IO[bytes], stream: int | None) -> Iterator[Any]:
+def _open_container(path: AnyPath, file: IO[bytes], stream: int | None) -> Iterator[Any]:
     av = import_extra("av", "m4a", f"Reading {path}")
     try:
-        with av.open(file, format="mp4") as container:
+        with av.open(file, format=_CONTAINERS[path.suffix.lower()]) as container:
             if (stream or 0) >= len(container.streams.audio):
                 raise UserError(f"{path} has {len(container.streams.audio)} audio streams, which is too few")
             yield CompressedSound(av, container, stream or 0)
     except av.FFmpegError:
-        raise UserError(f"{path} is damaged or is not MP4 audio") from None
+        raise UserError(f"{path} is damaged or is not {path.suffix} audio") from None
 
 
 def blocks(sound: soundfile.SoundFile, name: object, size: int = 2**17) -> Iterator[Audio]:

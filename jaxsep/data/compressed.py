@@ -1,5 +1,6 @@
-"""MP4 audio through PyAV, behind the part of `soundfile.SoundFile` that jaxsep uses."""
+"""MP4 and other containers' audio through PyAV, behind the part of `soundfile.SoundFile` that jaxsep uses."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,8 +14,10 @@ class CompressedSound:
     def __init__(self, av: Any, container: Any, stream: int) -> None:
         self._av, self._container, self._stream = av, container, container.streams.audio[stream]
         self.samplerate, self.channels = self._stream.codec_context.sample_rate, self._stream.codec_context.channels
-        seconds = self._stream.duration * self._stream.time_base if self._stream.duration else container.duration / 1e6
+        seconds = (self._stream.duration or 0) * self._stream.time_base or (container.duration or 0) / 1e6
         self.frames = round(seconds * self.samplerate)
+        # Only MP4 states its length exactly, and so says where the encoder's padding starts.
+        self._end = self.frames if self.frames and "mp4" in container.format.name else sys.maxsize
         self._decoded, self._pending = self._decode(0), np.zeros((0, self.channels), np.float32)
 
     def _decode(self, start: int) -> Iterator[np.ndarray]:
@@ -23,7 +26,7 @@ class CompressedSound:
             if position is None:
                 position = round((packed.pts - origin) * self._stream.time_base * self.samplerate) if start else 0
             for frame in planar.resample(packed):
-                yield frame.to_ndarray().T[max(start - position, 0) : max(self.frames - position, 0)]
+                yield frame.to_ndarray().T[max(start - position, 0) : max(self._end - position, 0)]
                 position += frame.samples
 
     def seek(self, start: int) -> None:

@@ -57,8 +57,7 @@ def share_remainder(stems: Stems, mixture: Mixture, sample_rate: int, model_rate
     power /= power.max() + 1e-30
     power += 1e-3 * power[..., top // 2 : top + 1].mean(-1, keepdims=True) + 1e-20
     remainder = stft(mixture - stems.sum(0), size, size // 2)
-    stems += istft(power / power.sum(0) * remainder, size // 2, mixture.shape[-1])
-    return keep_silence(stems, mixture)
+    return stems + istft(power / power.sum(0) * remainder, size // 2, mixture.shape[-1])
 
 
 @jax.jit

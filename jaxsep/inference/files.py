@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import soundfile
 
-from jaxsep.data.audio import SUFFIXES, Audio, blocks, open_audio
+from jaxsep.data.audio import RECORDING_SUFFIXES, Audio, blocks, open_audio
 from jaxsep.errors import UserError
 from jaxsep.inference.separator import OVERLAP, Separator
 from jaxsep.progress import Progress, quiet
@@ -33,7 +33,7 @@ def destinations(inputs: Iterable[Path], output: Path) -> dict[Path, Path]:
     for given in inputs:
         files = [given]
         if given.is_dir():
-            files = [f for f in sorted(given.iterdir()) if f.suffix.lower() in SUFFIXES and not f.name.startswith(".")]
+            files = [file for file in sorted(given.glob("[!.]*")) if file.suffix.lower() in RECORDING_SUFFIXES]
         if not files:
             raise UserError(f"{given} holds no audio files")
         for file in (file for file in files if file not in result):
@@ -61,8 +61,7 @@ def separate_file(
     if clashes := {path.resolve() for path in targets.values()} & {path.resolve() for path in (file, *keep)}:
         raise UserError(f"a stem of {file} would overwrite the input {clashes.pop()}; choose another folder with -o")
     with open_audio(file) as sound, ExitStack() as stack:
-        if sound.frames == 0:
-            raise UserError(f"{file} holds no samples")
+        stack.callback(_remove_if_empty, folder)
         rate, channels = sound.samplerate, sound.channels
         wav = "WAV" if 4 * sound.frames * channels < 2**32 - 2**20 else "RF64"
         stream = separator.stream(blocks(sound, file), rate, overlap=overlap)
@@ -75,6 +74,8 @@ def separate_file(
                     write(stem.T)
                 peak, done = max(peak, float(np.abs(block).max())), done + block.shape[-1]
                 progress(file.name, done, max(done, sound.frames))
+        if not done:
+            raise UserError(f"{file} holds no samples")
         if subtype != "FLOAT":
             gain = 1 / max(peak, 1.0)
             if gain < 1:
@@ -87,6 +88,11 @@ def separate_file(
         if any(path.exists() for path in targets.values()):
             log.warning("Replacing the earlier stems in %s", folder)
         return [scratches[row].replace(targets[name]) for name, row in stream.rows().items()]
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 @contextmanager

@@ -127,7 +127,9 @@ class Separator:
 
     def _separate(self, mixtures: Iterator[Chunk], rate: int, tracker: Tracker | None) -> Iterator[Chunk]:
         while group := list(islice(mixtures, self._estimators[0].batch)):
-            views = [_views(chunk.samples, self.description.model.channels, tracker is not None) for chunk in group]
+            views = [
+                _views(_centred(chunk.samples), self.description.model.channels, tracker is not None) for chunk in group
+            ]
             for chunk, of_views in zip(
                 group, np.split(self._blend(np.concatenate(views), rate), len(group)), strict=True
             ):
@@ -147,15 +149,21 @@ class Separator:
         )
 
     def _complete(self, stems: Stems, mixture: Float[np.ndarray, "channel time"], rate: int) -> Stems:
+        centred = _centred(mixture)
         if self.description.residual:
-            stems = np.asarray(keep_silence(stems, mixture))
-            stems = np.concatenate([stems, [mixture - stems.sum(0)]])
+            stems = np.concatenate([stems, [centred - stems.sum(0)]])
         if self._wiener != "none":
-            stems = wiener_filter(stems, mixture, self._wiener, rate)
-        stems = np.asarray(share_remainder(stems, mixture, rate, self.sample_rate))
+            stems = wiener_filter(stems, centred, self._wiener, rate)
+        stems = np.asarray(share_remainder(stems, centred, rate, self.sample_rate))
+        stems = np.asarray(keep_silence(stems + (mixture - centred) / len(stems), mixture))
         if len(stems) < len(self.sources):
             stems = np.concatenate([stems, [mixture - stems[self.sources.index("vocals")]]])
         return stems
+
+
+def _centred(mixture: Float[np.ndarray, "channel time"]) -> Float[np.ndarray, "channel time"]:
+    """A recorder's DC offset belongs to no part. Models do not hear it, and the stems share it equally."""
+    return mixture - mixture.mean(-1, keepdims=True)
 
 
 def _views(

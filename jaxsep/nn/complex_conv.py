@@ -7,7 +7,7 @@ of the multiplications, or tap by tap if it is too small or narrow to gain from 
 
 import math
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import jax
@@ -43,7 +43,7 @@ def conv(x: LazyImage, kernel: Kernel, stride: Pair, plan: Plan) -> Image:
         _Axis(phases.shape[axis], kernel.shape[axis] // 2, step, 1, (x.parts[0].shape[axis + 1] - 1) // step + 1)
         for axis, step in enumerate(stride)
     ]
-    return _stream(x, lax.collapse(phases, 3, 6), *axes, plan=plan)
+    return _stream(x, lax.collapse(phases, 3, 6), axes, plan)
 
 
 def conv_transpose(y: LazyImage, kernel: Kernel, stride: Pair, plan: Plan) -> Image:
@@ -61,7 +61,7 @@ def conv_transpose(y: LazyImage, kernel: Kernel, stride: Pair, plan: Plan) -> Im
         taps = -(-kernel.shape[axis] // step)
         axes.append(_Axis(taps, taps - 1 + -centre // step, 1, step, sizes[axis]))
     phases = jnp.einsum("hswtpio->hwpisto", _phases(kernel, stride)[::-1, :, ::-1])
-    return _stream(y, lax.collapse(phases, 4), *axes, plan=plan)
+    return _stream(y, lax.collapse(phases, 4), axes, plan)
 
 
 def _as_real(kernel: Kernel) -> Float[Array, "height width 2 input 2 output"]:
@@ -102,15 +102,15 @@ class _Axis(NamedTuple):
     """Output pixels in all."""
 
 
-def _stream(x: LazyImage, kernel: Kernel, down: _Axis, across: _Axis, plan: Plan) -> Image:
-    batch, bins = x.parts[0].shape[:2]
+def _stream(x: LazyImage, kernel: Kernel, axes: Sequence[_Axis], plan: Plan) -> Image:
+    (batch, bins), (down, across) = x.parts[0].shape[:2], axes
     taps = down.taps, across.taps
-    positions = [-(-axis.size // axis.writes) for axis in (down, across)]
+    positions = [-(-axis.size // axis.writes) for axis in axes]
     if batch * math.prod(positions) < 512 or kernel.shape[-1] < 8:
         tile = min(positions[0], 32) + taps[0] - 1, positions[1] + taps[1] - 1
         at_once, multiply = -(-4096 // math.prod(tile)), Partial(partial(_tap_by_tap, plan), _as_real(kernel))
     else:
-        tile, at_once = (tuple(1 if count == 1 else 24 if 1 in taps else 8 for count in taps)), 160
+        tile, at_once = (24, 1) if across.taps == 1 else (1, 24) if down.taps == 1 else (8, 8), 160
         to_inputs, to_weights, from_products = _fourier_matrices(tile, taps)
         weights = plan.einsum("mq,qio->mio", to_weights, lax.collapse(kernel, 0, 3))
         multiply = Partial(partial(_on_spectra, plan, to_inputs, from_products), weights)
@@ -147,8 +147,8 @@ def _tap_by_tap(plan: Plan, kernel: Float[Array, "height width 2 input 2 output"
     weights = jnp.einsum("hwpiqo->pihwqo", kernel).reshape(2 * kernel.shape[3], -1)
     products = plan.einsum("ni,io->no", tiles.reshape(-1, len(weights)), weights)
     products = products.reshape(-1, rows, frames, down, across, 2 * kernel.shape[-1])
-    products = sum(products[:, u : u + rows - down + 1, :, u] for u in range(down))
-    return jnp.asarray(sum(products[:, :, v : v + frames - across + 1, v] for v in range(across)))
+    products = reduce(jnp.add, (products[:, u : u + rows - down + 1, :, u] for u in range(down)))
+    return reduce(jnp.add, (products[:, :, v : v + frames - across + 1, v] for v in range(across)))
 
 
 def _on_spectra(plan: Plan, to_inputs: Array, from_products: Array, weights: Array, tiles: Tiles) -> Array:

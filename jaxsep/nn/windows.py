@@ -35,7 +35,7 @@ def _zeros(shape: tuple[int, ...], after: Array) -> Array:
     return jnp.full(shape, 0 * after[(0,) * after.ndim])
 
 
-def _backward(_: int, saved: Any, d_y: Rows) -> tuple[Partial, list[Rows], None, None]:
+def _backward(length: int, saved: Any, d_y: Rows) -> tuple[Partial, list[Rows], None, None]:
     fn, xs, reads, writes = saved
 
     def step(sums: Any, at: tuple[Array, Array]) -> tuple[Any, None]:
@@ -46,7 +46,8 @@ def _backward(_: int, saved: Any, d_y: Rows) -> tuple[Partial, list[Rows], None,
         return (jax.tree.map(jnp.add, sums[0], d_fn), d_xs), None
 
     zeros = jax.tree.map(lambda x: _zeros(x.shape, after=d_y), (fn, list(xs)))
-    return *lax.scan(step, zeros, (reads, writes))[0], None, None
+    (d_fn, d_xs), _ = lax.scan(step, zeros, (reads, writes))
+    return d_fn, d_xs, None, None
 
 
 map_windows.defvjp(lambda *arguments: (map_windows(*arguments), arguments[:4]), _backward)
