@@ -18,7 +18,7 @@ from jaxsep.weights.trained import TrainedModel
 class Estimator:
     def __init__(self, model: TrainedModel, plan: Plan | None) -> None:
         self.description, self.module = model.description, build(model.description.model, plan)
-        self.variables: Variables = jax.tree.map(jnp.asarray, model.variables)
+        self.variables: Variables = jax.device_put(model.variables)
         mesh = Mesh(np.array(jax.local_devices()), "batch")
         self.batch = mesh.size * (1 if self.module.plan.backend == "cpu" else 8)
         self._replicas = jax.device_put(self.variables, NamedSharding(mesh, P()))
