@@ -84,9 +84,9 @@ class Tracker:
         """The next chunk's stems, in the order of the first chunk's."""
         notes = _Notes(*map(np.asarray, _hear(stems.mean(1), self._sample_rate)))
         played = notes.weights[..., None] * (np.rint(notes.pitches)[..., None] == _SEMITONES)
-        order = np.arange(len(stems))
+        order, by_pitch = np.arange(len(stems)), played.sum(1)
         if self._tail is not None:
-            known, new = _Register.of(self._played), _Register.of(played.sum(1))
+            known, new = _Register.of(self._played), _Register.of(by_pitch)
             nearness = np.exp(-(((known.heights[:, None] - new.heights) / 24) ** 2))
             likeness = self._likeness(notes)
             likeness -= known.presence @ likeness / (known.presence.sum() + 1e-30)
@@ -95,7 +95,7 @@ class Tracker:
                 + (nearness / 2 + likeness) * np.outer(known.presence, new.presence)
                 + np.outer(known.ranks, new.ranks) / 4
             )
-        self._played += played.sum(1)[order]
+        self._played += by_pitch[order]
         self._levels += (played.swapaxes(1, 2) @ notes.levels)[order]
         self._tail = stems[order, :, stems.shape[-1] - self._overlap :]
         return stems[order]

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float
 
 from jaxsep.signal.framing import fit_length, frame
 from jaxsep.signal.stft import hann
+from jaxsep.signal.wiener import power
 
 _LOWEST, _HIGHEST = 35.0, 2500.0
 HARMONICS = 8
@@ -26,7 +27,7 @@ def frame_pitches(
 
     def autocorrelation(frames: Array) -> Array:
         spectrum = jnp.fft.rfft(frames * hann(size), 2 * size)
-        return jnp.fft.irfft(spectrum.real**2 + spectrum.imag**2)[..., : lags[-1] + 2]
+        return jnp.fft.irfft(power(spectrum))[..., : lags[-1] + 2]
 
     r = autocorrelation(frames) / autocorrelation(jnp.ones(size))
     before, here, after = (r[..., lags[0] + offset : lags[-1] + 1 + offset] for offset in (-1, 0, 1))
@@ -42,6 +43,6 @@ def harmonic_levels(
     """Each low harmonic's share of their power, in bels, down to -3."""
     size = (frames := _frames(x, sample_rate)).shape[-1]
     nearest = jnp.rint(np.fft.rfftfreq(size, 1 / sample_rate) / (440 * 2 ** ((pitches[..., None] - 69) / 12)))
-    power = jnp.abs(jnp.fft.rfft(frames * hann(size))) ** 2
-    bands = jnp.where(nearest[..., None, :] == np.arange(1, HARMONICS + 1)[:, None], power[..., None, :], 0).sum(-1)
+    energy = power(jnp.fft.rfft(frames * hann(size)))
+    bands = jnp.where(nearest[..., None, :] == np.arange(1, HARMONICS + 1)[:, None], energy[..., None, :], 0).sum(-1)
     return jnp.log10(bands / (bands.sum(-1, keepdims=True) + 1e-30) + 1e-3)
